@@ -1,0 +1,56 @@
+PYTHON ?= python3
+STUDY ?= concrete
+OUT ?= runs/$(basename $(notdir $(STUDY)))
+
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# Tests run where PETSc and MPI are, if there is a tool to fetch them.
+DEV := $(if $(CONDA),.conda,.venv)
+FOLDERS := cluster configs ensemble interface pipelines readers solvers surrogates
+# The strict editable install links file by file, so it is redone whenever the list of files changes.
+FILES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
+PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run install petsc test test-cluster lint bench clean
+.SECONDARY:
+
+run: install
+	.venv/bin/scalebridge upscale $(STUDY) --out $(OUT) $(ARGS)
+
+install: .venv/linked-$(FILES)
+
+petsc: .conda/linked-$(FILES)
+
+test: $(DEV)/developing
+	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
+	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 $(ARGS)
+
+lint: $(DEV)/developing
+	$(DEV)/bin/ruff check .
+	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/mypy
+
+bench: petsc
+	.conda/bin/python benchmarks/lattice.py
+	.conda/bin/python benchmarks/study.py
+
+clean:
+	rm -rf .venv .conda .peers build dist *.egg-info
+
+.venv/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
+
+.conda/bin/python: environment.yml
+	$(if $(CONDA),,$(error PETSc comes from conda-forge: put micromamba, mamba or conda on the PATH))
+	rm -rf .conda
+	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.conda --file environment.yml
+	touch $@
+
+%/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
+	@echo "Installing Scalebridge into $*"
+	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
+	rm -f $*/linked-* && touch $@
+
+%/developing: %/linked-$(FILES)
+	$*/bin/python $(PIP) --editable '.[test,lint,torch,cluster,cloud]' --config-settings editable_mode=strict
+	touch $@

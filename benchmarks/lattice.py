@@ -1,0 +1,89 @@
+"""The tuned lattice solver against PETSc: one core, from sphere centres to both energies, to 1e-6.
+
+PETSc gets every advantage: a precomputed assembly map, no error bound to pay for, and for each load case the
+loosest tolerance that, with hindsight, keeps all energies of this sample within 1e-6.
+"""
+
+from harness import best_time, machine, pin, table
+
+pin(1)
+
+import numpy as np  # noqa: E402
+
+from scalebridge.solvers.lattice.backends import make_backend  # noqa: E402
+from scalebridge.solvers.lattice.mesh import build_lattice  # noqa: E402
+from scalebridge.solvers.lattice.phases import SphereCutter, in_series  # noqa: E402
+from scalebridge.solvers.packing import equal_radii, pack_spheres  # noqa: E402
+
+ACCURACY = 1e-6
+STRAINS = 0.003 * np.array([-np.eye(3), np.diag([0.5, -1, 0.5])])
+PETSC = {
+    "ICC, symmetric 3×3 blocks": {"pc_type": "icc", "mat_type": "sbaij"},
+    "ICC(1), symmetric 3×3 blocks": {"pc_type": "icc", "mat_type": "sbaij", "pc_factor_levels": 1},
+    "ICC": {"pc_type": "icc", "mat_type": "aij"},
+    "SSOR (Eisenstat)": {"pc_type": "eisenstat", "mat_type": "aij"},
+    "point-block Jacobi": {"pc_type": "pbjacobi", "mat_type": "baij"},
+    "GAMG, rigid-body modes": {"pc_type": "gamg", "pc_gamg_reuse_interpolation": True},
+}
+
+lattice = build_lattice(100, 58_749)
+cutter = SphereCutter(lattice)
+affine = lattice.affine_elongations(STRAINS)
+radii = [equal_radii(count, 0.25, 100) for count in (5, 10, 25, 50)]
+specimens = [(pack_spheres(each, 100, np.random.default_rng(seed)), each) for each in radii for seed in range(16)]
+
+
+def moduli(specimen):
+    return in_series(cutter.inside(*specimen), 10_000, 70_000)
+
+
+def through(backend, sample):
+    batches = [sample[first : first + 16] for first in range(0, len(sample), 16)]
+    return np.concatenate([backend.solve([moduli(each) for each in batch], STRAINS).energy for batch in batches])
+
+
+def unchecked(backend, sample, reductions):
+    energies = np.empty((len(sample), 2))
+    for row, specimen in enumerate(sample):
+        modulus = moduli(specimen)
+        backend.assemble(modulus)
+        stiffness = modulus * lattice.unit_stiffness
+        for load, reduction in enumerate(reductions):
+            force = stiffness * affine[load]
+            right_side = -(lattice.compatibility.T @ force)
+            energies[row, load] = (force @ affine[load] - right_side @ backend.correction(right_side, reduction)) / 2
+    return energies
+
+
+def loosest_reductions(backend, sample, exact):
+    reductions = np.full(2, 3e-3)
+    while (too_loose := np.abs(unchecked(backend, sample, reductions) / exact - 1).max(axis=0) > ACCURACY).any():
+        reductions[too_loose] /= 1.25
+    return reductions
+
+
+def main():
+    print(f"{machine()}; {len(lattice.bars)} bars, {3 * lattice.free} unknowns")
+    few = specimens[::8]
+    exact = through(make_backend("scipy", lattice, 1e-11), few)
+    auto = make_backend("auto", lattice)
+    seconds, energies = best_time(lambda: through(auto, specimens), 6)
+    ours = seconds / len(specimens)
+    rows = [["auto", 1e3 * ours, np.abs(energies[::8] / exact - 1).max(), 1.0]]
+    for name, options in PETSC.items():
+        backend = make_backend("petsc", lattice, petsc_options=options)
+        reductions = loosest_reductions(backend, few, exact)
+        seconds, energies = best_time(lambda: unchecked(backend, few, reductions))  # noqa: B023
+        rows.append(
+            [
+                f"PETSc CG, {name}",
+                1e3 * seconds / len(few),
+                np.abs(energies / exact - 1).max(),
+                seconds / len(few) / ours,
+            ]
+        )
+    table(["Solver", "ms a realisation", "Largest energy error", "Time over auto's"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""The code that runs on Ray's workers."""
+
+import os
+import socket
+
+from threadpoolctl import threadpool_limits
+
+from scalebridge.cluster.runtime import restore_home
+from scalebridge.ensemble.errors import RefusedError
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.provenance import build
+from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def require_build(expected: str) -> None:
+    if build() != expected:
+        raise RefusedError(
+            f"the workers on {socket.gethostname()} have Scalebridge {build()} and the driver has {expected}: "
+            "install the same checkout or wheel on every node"
+        )
+
+
+class Solver:
+    def start(self, expected_build: str, job: Job) -> None:
+        require_build(expected_build)
+        restore_home()
+        os.environ.update(ONE_THREAD)
+        self._worker = ChunkWorker(job)
+        threadpool_limits(1)
+
+    def run(self, task: Task) -> Receipt:
+        return self._worker.run(task)

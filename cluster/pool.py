@@ -1,0 +1,137 @@
+"""A pool of Ray actors that survives the loss of workers and takes up nodes that join."""
+
+import logging
+import queue
+import time
+from collections import Counter, deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
+from scalebridge.cluster.actor import Solver
+from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.provenance import build
+from scalebridge.ensemble.worker import Job, Receipt
+
+logger = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 1.0
+_MOST_LOSSES_OF_A_TASK = 5
+_MOST_FAILED_STARTS = 10
+_SHORTEST_PATIENCE_SECONDS = 60.0
+_PATIENCE_FACTOR = 20
+_IDLE_NOTICE_SECONDS = 60.0
+
+
+@dataclass(eq=False)
+class _Worker:
+    actor: Any
+    task: Task | None = None
+    since: float = 0.0
+
+
+class ActorPool:
+    """Hands each idle actor the next task. The driver's work for one task does not grow with the pool.
+
+    `workers` caps the actors; without a cap there is one for each core of the cluster, and a few more wait for
+    cores so that an autoscaler sees the demand. `hang_after` is the time in seconds after which a task counts as
+    hung; without it, twenty times the slowest task so far, and at least a minute.
+    """
+
+    def __init__(self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None) -> None:
+        self._job, self._cap, self._hang_after = ray.put(job), workers, hang_after
+        self._waiting = deque(tasks)
+        self._unfinished = len(tasks)
+        self._workers: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+        self._answers: queue.SimpleQueue[tuple[_Worker, Future]] = queue.SimpleQueue()
+        self._losses: Counter[Task] = Counter()
+        self._failed_starts = 0
+        self._slowest: float | None = None
+        self._actor_class = ray.remote(num_cpus=1)(Solver)
+
+    def receipts(self) -> Generator[Receipt, None, None]:
+        next_review = 0.0
+        notice = time.monotonic() + _IDLE_NOTICE_SECONDS
+        try:
+            while self._unfinished:
+                if time.monotonic() >= next_review:
+                    self._replace_hung()
+                    self._grow()
+                    next_review = time.monotonic() + _REVIEW_SECONDS
+                    if time.monotonic() > notice and not any(worker.task for worker in self._workers):
+                        logger.warning("no worker is ready yet: waiting for free cores in the Ray cluster")
+                        notice = time.monotonic() + 5 * _IDLE_NOTICE_SECONDS
+                try:
+                    receipt = self._receive(*self._answers.get(timeout=_REVIEW_SECONDS))
+                except queue.Empty:
+                    receipt = None
+                self._hand_out()
+                if receipt:
+                    yield receipt
+        finally:
+            for worker in self._workers:
+                ray.kill(worker.actor)
+
+    def _await(self, worker: _Worker, answer: Any) -> None:
+        answer.future().add_done_callback(lambda future: self._answers.put((worker, future)))
+
+    def _hand_out(self) -> None:
+        while self._idle and self._waiting:
+            worker = self._idle.pop()
+            worker.task, worker.since = self._waiting.popleft(), time.monotonic()
+            self._await(worker, worker.actor.run.remote(worker.task))
+
+    def _grow(self) -> None:
+        cores = int(ray.cluster_resources().get("CPU", 0))
+        wanted = min(self._cap or cores + max(cores // 2, 1), self._unfinished)
+        for _ in range(wanted - len(self._workers)):
+            worker = _Worker(self._actor_class.remote())
+            self._workers.add(worker)
+            self._await(worker, worker.actor.start.remote(build(), self._job))
+
+    def _receive(self, worker: _Worker, answer: Future) -> Receipt | None:
+        if worker not in self._workers:
+            return None
+        try:
+            receipt = answer.result()
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except ray.exceptions.RayError as error:
+            self._lose(worker, "died", str(error))
+            return None
+        if receipt:
+            self._unfinished -= 1
+            self._slowest = max(self._slowest or 0.0, time.monotonic() - worker.since)
+        self._failed_starts = 0
+        worker.task = None
+        self._idle.append(worker)
+        return receipt
+
+    def _replace_hung(self) -> None:
+        learned = None if self._slowest is None else max(_PATIENCE_FACTOR * self._slowest, _SHORTEST_PATIENCE_SECONDS)
+        patience = self._hang_after or learned
+        for worker in list(self._workers) if patience else []:
+            # A task that is merely slow gets longer each time.
+            if worker.task and patience and time.monotonic() - worker.since > patience * 2 ** self._losses[worker.task]:
+                self._lose(worker, "hung", f"no answer for {time.monotonic() - worker.since:.0f} s")
+
+    def _lose(self, worker: _Worker, fate: str, detail: str) -> None:
+        self._workers.remove(worker)
+        ray.kill(worker.actor)
+        if worker.task is None:
+            self._failed_starts += 1
+            if self._failed_starts > _MOST_FAILED_STARTS + len(self._workers):
+                raise RunError(f"workers keep dying as they start: {detail}")
+            return
+        self._losses[worker.task] += 1
+        if self._losses[worker.task] >= _MOST_LOSSES_OF_A_TASK:
+            raise RunError(
+                f"every worker that took chunk {worker.task.chunk} of case {worker.task.case} {fate}: {detail}"
+            )
+        logger.warning("a worker %s; its chunk goes to another", fate)
+        self._waiting.appendleft(worker.task)

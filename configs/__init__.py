@@ -1,0 +1,1 @@
+"""Typed study schemas, and the packaged presets."""

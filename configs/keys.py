@@ -1,0 +1,75 @@
+"""Matching the keys that users type to a schema, and saying what is wrong with them."""
+
+import reprlib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from scalebridge.configs.base import StudyError
+
+
+def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: Any, base: Path, at: str = "") -> None:
+    """Set a key, dotted or not and in any letter case. Sections merge; anything else is replaced."""
+    typed, _, rest = key.partition(".")
+    name = {field.lower(): field for field in schema.model_fields}.get(typed.strip().lower().replace("-", "_"))
+    if name is None:
+        raise StudyError(_unknown(schema, key, at))
+    field = schema.model_fields[name]
+    section = _section(field.annotation)
+    if section and (rest or isinstance(value, Mapping)):
+        if not isinstance(settings.get(name), dict):
+            settings[name] = field.default.model_dump() if isinstance(field.default, BaseModel) else {}
+        for inner, entry in [(rest, value)] if rest else value.items():
+            assign(settings[name], section, str(inner), entry, base, f"{at}{name}.")
+    elif rest and get_origin(field.annotation) is dict:
+        current = settings.get(name, field.default)
+        settings[name] = entries = dict(current) if isinstance(current, Mapping) else {}
+        entry, _, leaf = rest.partition(".")
+        entries[entry] = {**entries.get(entry, {}), leaf: value} if leaf else value
+    elif rest:
+        raise StudyError(f"{at}{name} has no part {rest!r}: set {at}{name} itself")
+    elif value is None and (section or get_origin(field.annotation) is dict):
+        settings.pop(name, None)
+    elif isinstance(value, str | Path) and Path in (field.annotation, *get_args(field.annotation)):
+        settings[name] = (base / Path(value).expanduser()).resolve()
+    else:
+        settings[name] = value
+
+
+def describe(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(part for part in first["loc"] if isinstance(part, str) and "[" not in part)
+    message = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if first["type"] == "model_type":
+        message = "should be a section of `key: value` lines"
+    shown = "" if isinstance(first["input"], dict) else f", not {reprlib.repr(first['input'])}"
+    separator = " " if message.startswith("should") else ": "
+    return f"{key}{separator}{message}{shown}" if key else message
+
+
+def _section(annotation: Any) -> type[BaseModel] | None:
+    options = (annotation,) if get_origin(annotation) in (None, dict, list) else get_args(annotation)
+    return next((each for each in options if get_origin(each) is None and _is_schema(each)), None)
+
+
+def _is_schema(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
+
+
+def _dotted_keys(schema: type[BaseModel]) -> Iterator[str]:
+    for name, field in schema.model_fields.items():
+        yield name
+        if section := _section(field.annotation):
+            yield from (f"{name}.{inner}" for inner in _dotted_keys(section))
+
+
+def _unknown(schema: type[BaseModel], key: str, at: str) -> str:
+    known = {dotted.lower(): dotted for dotted in _dotted_keys(schema)}
+    nearest = get_close_matches(key.lower(), known, n=1, cutoff=0.55)
+    misplaced = [dotted for dotted in known if dotted.endswith(f".{key.lower()}")]
+    if misplaced or nearest:
+        return f"unknown key {at + key!r}; did you mean {at + known[(misplaced or nearest)[0]]!r}?"
+    return f"unknown key {at + key!r}; the keys here are {', '.join(schema.model_fields)}"

@@ -1,0 +1,93 @@
+"""From a preset's name or a YAML file, with overrides, to a checked study."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from scalebridge.configs.base import Study, StudyError
+from scalebridge.configs.concrete import ConcreteStudy
+from scalebridge.configs.keys import assign, describe
+
+KINDS: dict[str, type[Study]] = {"concrete": ConcreteStudy}
+_LARGEST_FILE = 200_000
+
+Overrides = Mapping[str, Any] | Sequence[str]
+"""Dotted keys with their values, or `KEY=VALUE` texts as on the command line."""
+
+
+def presets() -> dict[str, str]:
+    """The text of each packaged study."""
+    files = (resources.files("scalebridge.configs") / "presets").iterdir()
+    return dict(sorted((file.name.removesuffix(".yaml"), file.read_text("utf-8")) for file in files if file.is_file()))
+
+
+def load_study(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Overrides = ()) -> Study:
+    """A relative path in a study file is relative to that file; in an override, to the working folder."""
+    written, folder = (source, Path.cwd()) if isinstance(source, Mapping) else _read(source)
+    changes = overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides))
+    kinds = [value for key, value in [*written.items(), *changes.items()] if str(key).lower() == "kind"]
+    kind = str(kinds[-1]).lower() if kinds else "concrete"
+    if kind not in KINDS:
+        raise StudyError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
+
+    settings: dict[str, Any] = {}
+    for entries, base in ((written, folder), (changes, Path.cwd())):
+        for key, value in entries.items():
+            assign(settings, KINDS[kind], str(key), value, base)
+    try:
+        return KINDS[kind].model_validate({**settings, "kind": kind})
+    except ValidationError as error:
+        raise StudyError(describe(error)) from None
+
+
+def study_text(study: Study) -> str:
+    """Every setting, defaults included, as YAML that `load_study` reads back."""
+    writer = YAML(typ="safe", pure=True)
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    text = io.StringIO()
+    writer.dump(study.model_dump(mode="json"), text)
+    return text.getvalue()
+
+
+def _read(source: str | os.PathLike[str]) -> tuple[Mapping[str, Any], Path]:
+    path, known = Path(source).expanduser(), presets()
+    if isinstance(source, str) and source.lower() in known:
+        return _parse(known[source.lower()], source), Path.cwd()
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except FileNotFoundError:
+        nearest = get_close_matches(str(source), known, n=1)
+        hint = f"did you mean {nearest[0]}?" if nearest else f"the presets are {', '.join(known)}"
+        raise StudyError(f"{source} is neither a file nor a preset; {hint}") from None
+    except OSError as error:
+        raise StudyError(f"cannot read the study {source}: {error.strerror}") from None
+    if len(content) > _LARGEST_FILE:
+        raise StudyError(f"{source} is larger than a study file may be ({_LARGEST_FILE // 1000} kB)")
+    settings = _parse(content, str(source))
+    if not isinstance(settings, Mapping):
+        raise StudyError(f"{source} holds no `key: value` lines; `scalebridge preset concrete` prints an example")
+    return settings, path.resolve().parent
+
+
+def _parse(content: str | bytes, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(content)
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise StudyError(f"{origin}{where} is not valid YAML: {getattr(error, 'problem', None) or error}") from None
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise StudyError(f"--set takes KEY=VALUE, as in realisations=200, not {text!r}")
+    return key.strip(), _parse(value, f"--set {text}")

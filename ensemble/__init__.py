@@ -1,0 +1,1 @@
+"""What an experiment is, and the Zarr store that its realisations fill."""

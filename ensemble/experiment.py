@@ -1,0 +1,61 @@
+"""The description of a fine-scale experiment that the runner fans out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+Solve = Callable[[int, Sequence[int]], Mapping[str, np.ndarray]]
+"""From a case's index and realisation numbers to each output's values, one row a realisation."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """One array of one realisation."""
+
+    dimensions: Mapping[str, int]
+    units: str
+    description: str
+    dtype: str = "float64"
+    """A floating-point type, so that what is unfinished can read as NaN."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.dimensions.values())
+
+
+@dataclass(frozen=True)
+class Layout:
+    outputs: Mapping[str, Output]
+    chunk: int
+    """Realisations that are worth one task: from a fraction of a second to a few seconds of work."""
+    case_dimension: str | None = None
+    """What the study varies from one ensemble to the next, if anything. It is one of the coordinates."""
+    coordinates: Mapping[str, Sequence[str] | Sequence[float]] = field(default_factory=dict)
+    worker_bytes: int = 0
+    """Memory that one worker needs, beyond the interpreter and its libraries."""
+
+    @property
+    def cases(self) -> int:
+        return len(self.coordinates[self.case_dimension]) if self.case_dimension else 1
+
+    def row_bytes(self, names: Sequence[str] | None = None) -> int:
+        outputs = [self.outputs[name] for name in (self.outputs if names is None else names)]
+        return sum(int(np.prod(each.shape, dtype=object)) * np.dtype(each.dtype).itemsize for each in outputs)
+
+
+class Experiment(Protocol):
+    """Frozen and picklable. Realisation i of a case depends on the seed and i alone, not on its batch."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def prepare(self) -> Solve:
+        """Do what all realisations share, once a worker."""
+        ...
+
+
+def realisation_rng(seed: int, realisation: int, stream: int = 0) -> np.random.Generator:
+    """The random numbers of one realisation. `stream` keeps the cases of a study independent."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, realisation)))

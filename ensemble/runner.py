@@ -1,0 +1,98 @@
+"""The one runner: find the chunks that are missing, and have a pool of workers fill them."""
+
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import astuple, dataclass, replace
+
+from threadpoolctl import threadpool_limits
+
+from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
+
+Pool = Callable[[Job, Sequence[Task]], Generator[Receipt, None, None]]
+Progress = Callable[[int, int], None]
+"""Told the realisations finished and their total, whenever that changes."""
+
+_HOPELESS_FAILURES = 32
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    solved: int = 0
+    reused: int = 0
+    damaged_chunks: int = 0
+    """Chunks whose data did not match their mark, and that were solved again."""
+    tasks: int = 0
+    startup_seconds: float = 0.0
+    """Until the first worker began to solve."""
+    working_seconds: float = 0.0
+    """From then until the last chunk was written."""
+    solve_seconds: float = 0.0
+    """Summed over the workers, like `write_seconds`."""
+    write_seconds: float = 0.0
+
+    def followed_by(self, later: "RunRecord") -> "RunRecord":
+        """The record of a run that went on to more realisations."""
+        total = RunRecord(*(first + second for first, second in zip(astuple(self), astuple(later), strict=True)))
+        return replace(total, reused=max(later.reused - self.solved, 0))
+
+
+def in_process(job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+    """The pool of one worker that is the caller itself, on one thread like any other."""
+    with threadpool_limits(1):
+        worker = ChunkWorker(job)
+        for task in tasks:
+            yield worker.run(task)
+
+
+def run_ensemble(
+    job: Job, realisations: int, pool: Pool, progress: Progress | None = None, retry_failed: bool = False
+) -> RunRecord:
+    """Make the first `realisations` of every case complete. The store must have room for them."""
+    cases = job.experiment.layout.cases
+    tasks, damaged, any_success = _plan(EnsembleStore(job.folder), cases, realisations, retry_failed)
+    total, missing = cases * realisations, sum(task.solves for task in tasks)
+    reused = max(total - missing, 0)
+    if not tasks:
+        return RunRecord(reused=reused)
+
+    started = time.perf_counter()
+    solved = 0
+    startup = solving = writing = 0.0
+    if progress:
+        progress(reused, reused + missing)
+    with closing(pool(job, tasks)) as receipts:
+        for receipt in receipts:
+            elapsed = time.perf_counter() - started
+            startup = startup or elapsed - receipt.solve_seconds - receipt.write_seconds
+            solving, writing = solving + receipt.solve_seconds, writing + receipt.write_seconds
+            solved += receipt.task.solves
+            any_success |= receipt.failed < receipt.task.solves
+            if not any_success and solved >= min(_HOPELESS_FAILURES, missing):
+                raise RunError(f"all {solved} realisations tried so far failed. One said: {receipt.first_failure}")
+            if progress:
+                progress(reused + solved, reused + missing)
+    return RunRecord(solved, reused, damaged, len(tasks), startup, elapsed - startup, solving, writing)
+
+
+def _plan(store: EnsembleStore, cases: int, realisations: int, retry_failed: bool) -> tuple[list[Task], int, bool]:
+    marks = store.marks()
+    any_success = any(len(mark.failures) < mark.rows for mark in marks.values())
+    tasks, damaged = [], 0
+    for chunk, rows in store.chunks(realisations):
+        for case in range(cases):
+            mark = marks.get((case, chunk))
+            if mark is None:
+                tasks.append(Task(case, chunk, rows))
+            elif store.read_chunk(case, chunk, mark, store.outputs) is None:
+                tasks.append(Task(case, chunk, max(rows, mark.rows)))
+                damaged += 1
+            else:
+                # When nothing has ever worked the fault lay in the set-up, which the user may have mended.
+                retried = tuple(mark.failures) if retry_failed or not any_success else ()
+                if retried or mark.rows < rows:
+                    tasks.append(Task(case, chunk, max(rows, mark.rows), mark.rows, retried))
+    return tasks, damaged, any_success

@@ -1,0 +1,123 @@
+"""Creating a store, and growing it. Every step can be repeated, so a driver may die between any two."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+
+from scalebridge.ensemble.errors import RefusedError
+from scalebridge.ensemble.experiment import Layout
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.provenance import versions
+from scalebridge.ensemble.store import FORMAT_VERSION, MARKS, STORE_NAME, EnsembleStore
+
+_MOST_CHUNKS = 1024
+_LARGEST_CHUNK_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Description:
+    identity: Mapping[str, Any]
+    """The settings that the solves depend on. Only a study with the same identity may add to the store."""
+    configuration: Mapping[str, Any]
+    realisations: int
+    chunk: int | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(self.identity).encode()).hexdigest()
+
+
+def has_store(folder: Folder) -> bool:
+    return folder.read(f"{STORE_NAME}/zarr.json") is not None
+
+
+def require_same_study(folder: Folder, description: Description) -> None:
+    if not has_store(folder):
+        return
+    stored = EnsembleStore(folder).attributes
+    if stored["fingerprint"] != description.fingerprint:
+        changes = list(_differences(stored["identity"], description.identity, ""))[:3]
+        raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
+
+
+def prepare_store(folder: Folder, layout: Layout, description: Description) -> EnsembleStore:
+    """The folder's store, with room for the realisations asked for. It never shrinks."""
+    require_same_study(folder, description)
+    store = folder.zarr_store(STORE_NAME)
+    current = {"configuration": description.configuration, "realisations": description.realisations}
+    if not has_store(folder):
+        fixed = {
+            "format_version": FORMAT_VERSION,
+            "fingerprint": description.fingerprint,
+            "identity": description.identity,
+            "seed": description.identity.get("seed"),
+            "versions": versions(),
+            "chunk": description.chunk or _chunk_rows(layout, description.realisations),
+            "outputs": list(layout.outputs),
+            "case_dimension": layout.case_dimension,
+        }
+        zarr.create_group(store, attributes=fixed | current)
+    opened = EnsembleStore(folder)
+    group, rows = opened.group, opened.chunk_rows
+
+    for name, labels in layout.coordinates.items():
+        values = np.array(labels, dtype=np.dtypes.StringDType() if isinstance(labels[0], str) else None)
+        _sized(group, name, {name: len(values)}, values.shape, values.dtype, None)[:] = values
+    cases = {layout.case_dimension: layout.cases} if layout.case_dimension else {}
+    for name, output in layout.outputs.items():
+        dimensions = {**cases, "realisation": description.realisations, **output.dimensions}
+        chunks = (1,) * len(cases) + (rows, *output.shape)
+        _sized(group, name, dimensions, chunks, output.dtype, np.nan, units=output.units, long_name=output.description)
+    _sized(group, MARKS, {"case": layout.cases, "chunk": -(-description.realisations // rows)}, (1, 1), str, "")
+
+    group.update_attributes(json.loads(json.dumps(current)))
+    with warnings.catch_warnings():
+        # Consolidated metadata are outside the Zarr 3 specification, but xarray warns when they are missing.
+        warnings.simplefilter("ignore", zarr.errors.ZarrUserWarning)
+        zarr.consolidate_metadata(store)
+    return EnsembleStore(folder)
+
+
+def _chunk_rows(layout: Layout, realisations: int) -> int:
+    """The experiment's own choice, or the multiple of it that keeps the number of files bounded."""
+    wanted = layout.chunk * -(-realisations // (layout.chunk * _MOST_CHUNKS))
+    return max(min(wanted, _LARGEST_CHUNK_BYTES // layout.row_bytes()), 1)
+
+
+def _sized(
+    group: zarr.Group, name: str, dimensions: Mapping[str, int], chunks: tuple, dtype: Any, fill: Any, **attributes: str
+) -> zarr.Array:
+    shape = tuple(dimensions.values())
+    array = group.get(name)
+    if not isinstance(array, zarr.Array):
+        return group.create_array(
+            name,
+            shape=shape,
+            chunks=chunks,
+            dtype=dtype,
+            fill_value=fill,
+            dimension_names=list(dimensions),
+            attributes=dict(attributes),
+            compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        )
+    grown = tuple(map(max, array.shape, shape))
+    if grown != array.shape:
+        array.resize(grown)
+    return array
+
+
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping) and list(old) == list(new):
+        for name in old:
+            yield from _differences(old[name], new[name], f"{key}.{name}".lstrip("."))
+    elif not key:
+        yield f"a {old.get('kind')} study with other settings"
+    elif json.dumps(old) != json.dumps(new):
+        yield f"{key} was {json.dumps(old)}, now {json.dumps(new)}"

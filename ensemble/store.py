@@ -1,0 +1,120 @@
+"""The Zarr store of an ensemble: reading and writing chunks. `schema.py` creates it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import zarr
+from pydantic import ValidationError
+
+from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.marks import Mark, Task, checksums
+
+FORMAT_VERSION = 1
+STORE_NAME = "ensemble.zarr"
+MARKS = "progress/marks"
+# What Zarr's codecs raise on bytes that they did not write.
+_UNREADABLE = (ValueError, RuntimeError, IndexError)
+
+
+class EnsembleStore:
+    """Each chunk has one writer, and its mark is written last."""
+
+    def __init__(self, folder: Folder) -> None:
+        if folder.read(f"{STORE_NAME}/zarr.json") is None:
+            raise RefusedError(f"{folder} holds no ensemble: give the folder that was a run's --out")
+        self.folder = folder
+        try:
+            self.group = zarr.open_group(folder.zarr_store(STORE_NAME), mode="r+", use_consolidated=False)
+        except ValueError as error:
+            raise RefusedError(f"the metadata of {folder}/{STORE_NAME} are damaged: {error}") from error
+        self.attributes: dict[str, Any] = dict(self.group.attrs)
+        version = self.attributes.get("format_version")
+        if version is None:
+            raise RefusedError(f"{folder}/{STORE_NAME} was not written by Scalebridge: choose another folder")
+        if version > FORMAT_VERSION:
+            raise RefusedError(
+                f"{folder} has store format {version}, newer than this release reads: upgrade Scalebridge"
+            )
+        self.chunk_rows: int = self.attributes["chunk"]
+        self.outputs: list[str] = self.attributes["outputs"]
+        self.case_dimension: str | None = self.attributes["case_dimension"]
+
+    @cached_property
+    def _arrays(self) -> dict[str, zarr.Array]:
+        return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
+
+    def _region(self, case: int, chunk: int) -> tuple[int | slice, ...]:
+        rows = slice(chunk * self.chunk_rows, (chunk + 1) * self.chunk_rows)
+        return (case, rows) if self.case_dimension else (rows,)
+
+    def mark(self, case: int, chunk: int) -> Mark | None:
+        try:
+            return _parsed(str(self._arrays[MARKS][case, chunk]))
+        except _UNREADABLE:
+            return None
+
+    def marks(self) -> dict[tuple[int, int], Mark]:
+        """The mark of each (case, chunk) that has a readable one."""
+        try:
+            found = {place: _parsed(text) for place, text in np.ndenumerate(np.asarray(self._arrays[MARKS][:]))}
+        except _UNREADABLE:
+            found = {place: self.mark(*place) for place in np.ndindex(self._arrays[MARKS].shape)}
+        return {(place[0], place[1]): mark for place, mark in found.items() if mark}
+
+    def read_chunk(self, case: int, chunk: int, mark: Mark, names: Sequence[str]) -> dict[str, np.ndarray] | None:
+        """The marked rows of these outputs, or None if they are not what was written."""
+        try:
+            values = {name: np.asarray(self._arrays[name][self._region(case, chunk)])[: mark.rows] for name in names}
+        except _UNREADABLE:
+            return None
+        return values if checksums(values, mark.rows).items() <= mark.checksums.items() else None
+
+    def blank_chunk(self, chunk: int) -> dict[str, np.ndarray]:
+        """NaN for each output, as long as the whole chunk: writing all of it never reads what was there."""
+        axis = 1 if self.case_dimension else 0
+        blanks = {}
+        for name in self.outputs:
+            array = self._arrays[name]
+            rows = min(self.chunk_rows, array.shape[axis] - chunk * self.chunk_rows)
+            blanks[name] = np.full((rows, *array.shape[axis + 1 :]), np.nan, array.dtype)
+        return blanks
+
+    def write_chunk(self, task: Task, values: Mapping[str, np.ndarray], failures: dict[int, str]) -> None:
+        for name in self.outputs:
+            self._arrays[name][self._region(task.case, task.chunk)] = values[name]
+        mark = Mark(rows=task.rows, checksums=checksums(values, task.rows), failures=failures)
+        self._arrays[MARKS][task.case, task.chunk] = mark.model_dump_json()
+
+    def chunks(self, realisations: int) -> Iterator[tuple[int, int]]:
+        """Each chunk's number, and how many of the first `realisations` fall in it."""
+        for chunk, first in enumerate(range(0, realisations, self.chunk_rows)):
+            yield chunk, min(self.chunk_rows, realisations - first)
+
+    def gather(
+        self, case: int, realisations: int, names: Sequence[str]
+    ) -> tuple[dict[str, np.ndarray], dict[int, str]]:
+        """Verified outputs of the realisations that succeeded, and the messages of those that failed."""
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        failures: dict[int, str] = {}
+        for chunk, rows in self.chunks(realisations):
+            mark = self.mark(case, chunk)
+            values = self.read_chunk(case, chunk, mark, names) if mark and mark.rows >= rows else None
+            if mark is None or values is None:
+                raise RunError(
+                    f"chunk {chunk} in {self.folder} is unfinished or damaged: run the study's command again"
+                )
+            failed = {number: text for number, text in mark.failures.items() if number < realisations}
+            failures |= failed
+            for name in names:
+                parts[name].append(np.delete(values[name][:rows], [n % self.chunk_rows for n in failed], axis=0))
+        return {name: np.concatenate(arrays) for name, arrays in parts.items()}, failures
+
+
+def _parsed(text: str) -> Mark | None:
+    try:
+        return Mark.model_validate_json(text) if text else None
+    except ValidationError:
+        return None

@@ -1,0 +1,61 @@
+"""Read-only views of a run, finished or not."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import zarr
+
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore
+
+if TYPE_CHECKING:
+    import xarray
+
+
+@dataclass(frozen=True)
+class CaseStatus:
+    case: Any
+    finished: int
+    """Realisations that have been tried, failed ones included."""
+    failures: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Status:
+    kind: str
+    state: str
+    """`running`, `complete` or `interrupted`."""
+    realisations: int
+    case_dimension: str | None
+    cases: list[CaseStatus]
+
+
+def read_status(folder: Folder) -> Status:
+    """Counts the completion marks. Their checksums are verified when a run resumes or is read for a fit."""
+    running = folder.is_claimed()
+    store = EnsembleStore(folder)
+    wanted = store.attributes["realisations"]
+    cases = []
+    if MARKS in store.group:
+        labels = [None]
+        if store.case_dimension:
+            labels = np.asarray(zarr.open_array(store.group.store, path=store.case_dimension, mode="r")[:]).tolist()
+        marks, rows = store.marks(), dict(store.chunks(wanted))
+        for index, label in enumerate(labels):
+            own = {chunk: marks[index, chunk] for chunk in rows if (index, chunk) in marks}
+            failures = {
+                number: text for mark in own.values() for number, text in mark.failures.items() if number < wanted
+            }
+            cases.append(CaseStatus(label, sum(min(mark.rows, rows[chunk]) for chunk, mark in own.items()), failures))
+    complete = cases and all(case.finished == wanted for case in cases)
+    state = "running" if running else "complete" if complete else "interrupted"
+    return Status(store.attributes["identity"].get("kind", ""), state, wanted, store.case_dimension, cases)
+
+
+def open_dataset(folder: Folder) -> "xarray.Dataset":
+    """The ensemble as lazy Dask arrays."""
+    import xarray
+
+    EnsembleStore(folder)
+    return xarray.open_zarr(folder.zarr_store(STORE_NAME), consolidated=False)

@@ -1,0 +1,110 @@
+"""What one worker does: set up once, then solve and write chunk after chunk."""
+
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.experiment import Experiment
+from scalebridge.ensemble.folder import DRIVER_FILE, Folder
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.store import EnsembleStore
+
+_LONGEST_MESSAGE = 500
+
+
+@dataclass(frozen=True)
+class Job:
+    experiment: Experiment
+    folder: Folder
+    driver: str
+    """The name under which the driver has claimed the folder."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """All that a worker sends back; the values go straight to the store."""
+
+    task: Task
+    failed: int
+    first_failure: str
+    solve_seconds: float
+    write_seconds: float
+
+
+def require_shared_folder(folder: Folder, driver: str) -> None:
+    if folder.read(DRIVER_FILE) != driver.encode():
+        raise RefusedError(
+            f"the workers on {socket.gethostname()} do not share the folder {folder} with the driver: "
+            "point --out at a file system that every node mounts at the same path, or at s3://…"
+        )
+
+
+class ChunkWorker:
+    def __init__(self, job: Job) -> None:
+        require_shared_folder(job.folder, job.driver)
+        self._job = job
+        self._store = EnsembleStore(job.folder)
+        self._layout = job.experiment.layout
+        self._solve = job.experiment.prepare()
+
+    def run(self, task: Task) -> Receipt:
+        started = time.perf_counter()
+        first = task.chunk * self._store.chunk_rows
+        values = self._store.blank_chunk(task.chunk)
+        failures: dict[int, str] = {}
+        numbers = list(range(first, first + task.rows))
+        mark = self._store.mark(task.case, task.chunk) if task.kept else None
+        if mark and (earlier := self._store.read_chunk(task.case, task.chunk, mark, self._store.outputs)):
+            for name, array in earlier.items():
+                values[name][: mark.rows] = array
+            failures = {number: text for number, text in mark.failures.items() if number not in task.retried}
+            numbers = [number for number in task.retried if number in mark.failures] + numbers[mark.rows :]
+
+        solving = time.perf_counter()
+        new_failures: dict[int, str] = {}
+        for start in range(0, len(numbers), self._layout.chunk):
+            new_failures |= self._fill(task.case, numbers[start : start + self._layout.chunk], values, first)
+        solve_seconds = time.perf_counter() - solving
+        self._write(task, values, failures | new_failures)
+        write_seconds = time.perf_counter() - started - solve_seconds
+        return Receipt(task, len(new_failures), next(iter(new_failures.values()), ""), solve_seconds, write_seconds)
+
+    def _write(self, task: Task, values: Mapping[str, np.ndarray], failures: dict[int, str]) -> None:
+        folder = self._job.folder
+        try:
+            claimed = folder.read(DRIVER_FILE) == self._job.driver.encode()
+            if claimed:
+                self._store.write_chunk(task, values, failures)
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise RunError(f"cannot write to {folder}: {cause}") from None
+        if not claimed:
+            raise RunError(f"{folder} was removed, or another driver has taken it over")
+
+    def _fill(self, case: int, numbers: Sequence[int], values: Mapping[str, np.ndarray], first: int) -> dict[int, str]:
+        """Solve into `values`. A batch that fails is halved until the realisations at fault stand alone."""
+        try:
+            results = self._checked(self._solve(case, numbers), len(numbers))
+        except (MemoryError, RefusedError):
+            raise
+        except Exception as error:
+            if len(numbers) == 1:
+                return {numbers[0]: f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]}
+            half = len(numbers) // 2
+            return self._fill(case, numbers[:half], values, first) | self._fill(case, numbers[half:], values, first)
+        for name, array in results.items():
+            values[name][np.array(numbers) - first] = array
+        return {}
+
+    def _checked(self, results: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+        checked = {name: np.asarray(results[name], output.dtype) for name, output in self._layout.outputs.items()}
+        for name, output in self._layout.outputs.items():
+            if checked[name].shape != (count, *output.shape):
+                raise ValueError(f"{name} has shape {checked[name].shape[1:]}, not {output.shape}")
+            if not np.isfinite(checked[name]).all():
+                raise ValueError(f"{name} is not finite")
+        return checked

@@ -1,0 +1,13 @@
+# PETSc has no wheels, so it and MPI come from conda-forge; pip adds the rest.
+name: scalebridge
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - numpy=2.4
+  - petsc=3.25.*=real_*
+  - petsc4py=3.25
+  - mpi4py
+  - mpich

@@ -1,0 +1,17 @@
+"""Scalebridge: from random microstructures to calibrated distributions of their effective properties."""
+
+from scalebridge.errors import InputError, RunFailed
+from scalebridge.studies import export, generate, load, open_ensemble, preset, report, status, upscale
+
+__all__ = [
+    "InputError",
+    "RunFailed",
+    "export",
+    "generate",
+    "load",
+    "open_ensemble",
+    "preset",
+    "report",
+    "status",
+    "upscale",
+]

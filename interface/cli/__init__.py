@@ -1,0 +1,1 @@
+"""The command line. Each command calls the Python function of the same name."""

@@ -1,0 +1,47 @@
+"""What all commands share: options, the meaning of exit codes, and a stdout that holds only the result."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from scalebridge.errors import InputError, RunFailed
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
+StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A preset's name or a YAML file.")]
+RunFolder = Annotated[str, typer.Argument(metavar="DIR", help="A run's folder.")]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
+Address = Annotated[str | None, typer.Option(help="Join this Ray cluster: HOST:PORT, or auto. Default: RAY_ADDRESS.")]
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Send whatever libraries and users' simulators print to stderr, and turn known errors into exit codes."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    except InputError as error:
+        _leave(2, f"error: {error}")
+    except RunFailed as error:
+        _leave(1, f"error: {error}")
+    except KeyboardInterrupt:
+        _leave(1, "interrupted: what was finished is kept, and the same command resumes")
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def print_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, allow_nan=False))
+
+
+def _leave(code: int, message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise typer.Exit(code)

@@ -1,0 +1,38 @@
+"""The `scalebridge` program."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from scalebridge.cli import studies
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(studies.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from scalebridge.ensemble.provenance import build
+
+        print(f"scalebridge {build()}")
+        raise typer.Exit
+
+
+@app.callback()
+def scalebridge(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """From random microstructures to calibrated distributions of their effective properties."""
+
+
+def main() -> None:
+    app(prog_name="scalebridge")
+
+
+def submitted_upscale() -> None:
+    """`scalebridge upscale` for `pipelines/upscale.py`, where the study may be left out."""
+    arguments = sys.argv[1:]
+    if not arguments or arguments[0].startswith("-"):
+        arguments.insert(0, "concrete")
+    app(["upscale", *arguments], prog_name="scalebridge")

@@ -1,0 +1,138 @@
+"""Commands that run studies and read their folders."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import scalebridge
+from scalebridge.cli.common import Address, Json, RunFolder, Sets, StudyName, print_json, working
+from scalebridge.cli.terminal import print_table, say
+from scalebridge.formatting import number
+
+if TYPE_CHECKING:
+    from scalebridge.ensemble.views import Status
+    from scalebridge.pipelines.results import Upscaling
+
+app = typer.Typer()
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder, or s3://…  Default: runs/STUDY.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Solve the failed realisations again.")]
+_MOST_COLUMNS = 4
+
+
+def default_folder(study: str) -> str:
+    return f"runs/{Path(study).stem}"
+
+
+@app.command()
+def upscale(
+    study: StudyName,
+    out: Out = None,
+    sets: Sets = None,
+    address: Address = None,
+    retry_failed: RetryFailed = False,
+    as_json: Json = False,
+) -> None:
+    """Solve an ensemble, and up-scale it to a posterior with a report. The same command resumes."""
+    out = out or default_folder(study)
+    with working():
+        result = scalebridge.upscale(study, out, sets or (), address=address, retry_failed=retry_failed)
+    if as_json:
+        print_json(result.summary())
+    else:
+        print_posterior(result)
+        say(f"Solved {result.run.solved} realisations and reused {result.run.reused}.", f"Report: {out}/report.html")
+
+
+@app.command()
+def generate(
+    study: StudyName,
+    out: Out = None,
+    sets: Sets = None,
+    address: Address = None,
+    retry_failed: RetryFailed = False,
+    as_json: Json = False,
+) -> None:
+    """Solve the ensemble alone, for example a training set. The same command resumes."""
+    out = out or default_folder(study)
+    with working():
+        state = scalebridge.generate(study, out, sets or (), address=address, retry_failed=retry_failed)
+    _print_status(state, out, as_json)
+
+
+@app.command()
+def status(folder: RunFolder, as_json: Json = False) -> None:
+    """Show how far a run has come, also while it is going."""
+    with working():
+        state = scalebridge.status(folder)
+    _print_status(state, folder, as_json)
+
+
+@app.command()
+def report(folder: RunFolder, as_json: Json = False) -> None:
+    """Draw the report of a finished run again."""
+    with working():
+        path = scalebridge.report(folder)
+    print_json({"report": path}) if as_json else say(f"Report: {path}")
+
+
+@app.command()
+def export(
+    folder: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="CSV", help="A file that does not exist yet.")],
+    samples: Annotated[int, typer.Option(help="Draws for each case.")] = 10_000,
+    seed: int = 0,
+    as_json: Json = False,
+) -> None:
+    """Write draws from a saved posterior as CSV."""
+    with working():
+        scalebridge.export(folder, out, samples, seed)
+    print_json({"csv": str(out), "samples": samples}) if as_json else say(f"Wrote {out}")
+
+
+@app.command()
+def preset(name: Annotated[str | None, typer.Argument()] = None, as_json: Json = False) -> None:
+    """List the presets, or print one as a starting point for a study file."""
+    with working():
+        texts = scalebridge.preset(name)
+    if as_json:
+        print_json(texts)
+    elif name:
+        say(*(text.rstrip() for text in texts.values()))
+    else:
+        say(*(f"{name:<24}{text.splitlines()[0].lstrip('# ')}" for name, text in texts.items()))
+
+
+def print_posterior(result: "Upscaling") -> None:
+    cases, quantities = result.cases, result.cases[0].posterior.quantities
+    titles = [
+        f"{name} [{unit}]" if unit else name for name, unit in zip(quantities.names, quantities.units, strict=True)
+    ]
+    columns = {result.case_dimension: [str(case.label) for case in cases]} if result.case_dimension else {}
+    columns["n"] = [str(case.realisations) for case in cases]
+    for title, name in zip(titles, quantities.names, strict=True):
+        columns[title] = [
+            f"{number(case.statistics[name].mean)} ± {number(case.statistics[name].std, 3)}" for case in cases
+        ]
+    if len(titles) == 2:
+        columns["correlation"] = [f"{case.correlation[0, 1]:.2f}" for case in cases]
+    if any(case.check for case in cases):
+        columns["check"] = ["–" if not case.check else "passed" if case.check.passed else "FAILED" for case in cases]
+    if len(titles) > _MOST_COLUMNS:
+        header, *rows = [[title, *cells] for title, cells in columns.items()]
+        print_table(header, rows)
+    else:
+        print_table(list(columns), zip(*columns.values(), strict=True))
+    say(*result.notes())
+
+
+def _print_status(state: "Status", folder: str, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(state))
+        return
+    say(f"{folder}: {state.kind} study, {state.state}")
+    rows = [[case.case or "", f"{case.finished}/{state.realisations}", len(case.failures)] for case in state.cases]
+    print_table([state.case_dimension or "", "finished", "failed"], rows)
+    failures = [failure for case in state.cases for failure in case.failures.items()]
+    say(*(f"realisation {realisation} failed: {message}" for realisation, message in failures[:5]))

@@ -1,0 +1,75 @@
+"""The one way that a report gets written: figures as files, and the same figures inside one HTML page."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from scalebridge.ensemble.folder import Folder
+from scalebridge.formatting import number, percent
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    # Users' labels stay text, dollar signs and all.
+    "text.parse_math": False,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    draw: Callable[[], Figure]
+
+
+def panels(count: int, columns: int = 3, size: tuple[float, float] = (3.6, 2.8)) -> tuple[Figure, list[Any]]:
+    """A figure with `count` axes in rows of at most `columns`."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def write_report(folder: Folder, template: str, plots: list[Plot], **content: Any) -> None:
+    figures = {}
+    for plot in plots:
+        image = io.BytesIO()
+        with _styled():
+            plot.draw().savefig(image, format="png", dpi=130, pil_kwargs={"compress_level": 3})
+        folder.write(f"figures/{plot.name}.png", image.getvalue())
+        figures[plot.name] = {"caption": plot.caption, "data": base64.b64encode(image.getvalue()).decode()}
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scalebridge.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "percent": percent}
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": False}
+    folder.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), np.errstate(invalid="ignore", divide="ignore"):
+        yield

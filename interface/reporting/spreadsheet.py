@@ -1,0 +1,20 @@
+"""Posterior draws as CSV."""
+
+from typing import Any
+
+from scalebridge.pipelines.results import Upscaling
+
+
+def draws_as_csv(result: Upscaling, count: int, seed: int) -> bytes:
+    table = result.sample(count, seed)
+    quantities = result.cases[0].posterior.quantities
+    units = dict(zip(quantities.names, quantities.units, strict=True))
+    table.columns = [_as_text(f"{name} [{units[name]}]" if units.get(name) else name) for name in table.columns]
+    if isinstance(result.cases[0].label, str):
+        table.isetitem(0, table.iloc[:, 0].map(_as_text))
+    return table.to_csv(index=False, float_format="%.10g").encode()
+
+
+def _as_text(cell: Any) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

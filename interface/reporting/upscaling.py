@@ -1,0 +1,32 @@
+"""The report of an up-scaling or calibration run."""
+
+from scalebridge.ensemble.folder import Folder
+from scalebridge.pipelines.inference import CORRELATION_TOLERANCE, MEAN_TOLERANCE, STD_TOLERANCE
+from scalebridge.pipelines.results import Upscaling
+from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
+from scalebridge.reporting.page import Plot, write_report
+from scalebridge.reporting.spreadsheet import draws_as_csv
+
+_DRAWS_IN_CSV = 1000
+
+
+def publish_upscaling(result: Upscaling, folder: Folder) -> None:
+    """Write `report.html`, `figures/` and `posterior.csv`."""
+    figures, first = PosteriorFigures(result), result.cases[0]
+    some = f" (the first {MOST_CASES} of {len(result.cases)} cases)" if len(result.cases) > MOST_CASES else ""
+    plots = [
+        Plot("densities", f"Prior and posterior densities{some}.", figures.densities),
+        Plot("energies", "Measurements (shaded or ticks) against the coarse model (lines).", figures.measurements),
+    ]
+    if picture := result.picture:
+        plots.append(Plot("specimen", f"{picture.caption}.", lambda: specimen(picture)))
+    if len(first.statistics) > 1:
+        plots.append(Plot("joint", "Joint contours that enclose 50, 90 and 99 %.", figures.joint))
+    if result.case_dimension:
+        plots.append(Plot("spread", f"Mean and spread against {result.case_dimension}.", figures.spread))
+    if any(case.fit.germ_values.size for case in result.cases):
+        caption = "Mapped samples should follow the dashed line and form a round cloud."
+        plots.append(Plot("map", caption, figures.map_diagnostics))
+    tolerances = {"mean": MEAN_TOLERANCE, "std": STD_TOLERANCE, "correlation": CORRELATION_TOLERANCE}
+    write_report(folder, "upscaling.html.jinja", plots, result=result, tolerances=tolerances)
+    folder.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

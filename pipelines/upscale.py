@@ -1,0 +1,84 @@
+"""The up-scaling study: ensemble, transport map, chaos expansion, Kalman update.
+
+Also a script, for `ray submit cluster.yaml pipelines/upscale.py [STUDY] [OPTIONS]`.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+from scalebridge.configs.base import Study
+from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.provenance import versions
+from scalebridge.ensemble.resources import require_memory
+from scalebridge.ensemble.runner import RunRecord
+from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.pipelines.generate import RunOptions, claimed_run
+from scalebridge.pipelines.inference import infer
+from scalebridge.pipelines.problems.base import Problem
+from scalebridge.pipelines.problems.registry import make_problem
+from scalebridge.pipelines.results import Case, Upscaling
+
+_COPIES_DURING_FIT = 10
+_OVERSHOOT = 1.1
+
+
+def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling], None]) -> Upscaling:
+    """Run the study, save its result, and hand that to `publish` while the folder is still claimed."""
+    problem = make_problem(study)
+    layout = problem.experiment.layout
+    most = max(study.realisations, study.most_realisations if study.precision else 0)
+    require_memory(
+        most * layout.row_bytes(problem.gathered) * _COPIES_DURING_FIT,
+        f"fitting {most:,} realisations",
+        "ask for fewer",
+    )
+    with claimed_run(study, problem.experiment, folder, options) as run:
+        realisations, record, fit_seconds = study.realisations, RunRecord(), 0.0
+        while True:
+            record = record.followed_by(run.fill(realisations))
+            if not study.precision:
+                run.release_workers()
+            started = time.perf_counter()
+            cases = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
+            fit_seconds += time.perf_counter() - started
+            wanted = min(_realisations_for(study.precision, cases, realisations), most)
+            if wanted <= realisations:
+                break
+            realisations = wanted
+        run.release_workers()
+        configuration = study.model_dump(mode="json") | {"realisations": realisations}
+        result = Upscaling(
+            study.kind, configuration, layout.case_dimension, cases, problem.picture(), record, fit_seconds, versions()
+        )
+        result.save(folder)
+        publish(result)
+    return result
+
+
+def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case:
+    layout = problem.experiment.layout
+    label = layout.coordinates[layout.case_dimension][case] if layout.case_dimension else None
+    outputs, failures = EnsembleStore(folder).gather(case, realisations, problem.gathered)
+    if len(failures) == realisations:
+        raise RunError(f"every realisation with {layout.case_dimension} = {label} failed. One said: {failures[0]}")
+    result = infer(problem.evidence(case, outputs), label, study.filter, failures)
+    error = result.sampling_error
+    if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
+        return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")
+    return result
+
+
+def _realisations_for(precision: float | None, cases: list[Case], done: int) -> int:
+    """The error falls with the root of the count. Fewer than 30 realisations cannot say how large it is."""
+    if precision is None:
+        return done
+    worst = max(case.sampling_error or 0 for case in cases)
+    return max(math.ceil(done * _OVERSHOOT * (worst / precision) ** 2) if worst > precision else done, 30)
+
+
+if __name__ == "__main__":
+    from scalebridge.cli.main import submitted_upscale
+
+    submitted_upscale()

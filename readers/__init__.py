@@ -1,0 +1,1 @@
+"""Users' images and tables, turned into arrays."""

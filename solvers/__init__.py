@@ -1,0 +1,1 @@
+"""Physics on plain arrays. Nothing here prints, plots or knows about studies."""

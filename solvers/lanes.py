@@ -1,0 +1,149 @@
+"""Sixteen numbers that move through a Numba kernel together, as one LLVM vector.
+
+LLVM does not vectorise short inner loops around indirect loads by itself. These types make it do so on any
+processor: a vector wider than the registers is split. No operation mixes lanes, so what one lane computes
+never depends on its neighbours.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+_CACHE_LINE = 64
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Zeros of shape (*shape, WIDTH), placed so that no vector straddles two cache lines."""
+    size = int(np.prod(shape)) * WIDTH * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(*shape, WIDTH)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+def _llvm_type(dtype: Any) -> ir.VectorType:
+    return ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), WIDTH)
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, _llvm_type(lanes.dtype))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, row_type = signature.args[:2]
+    data = context.make_array(array_type)(context, builder, arguments[0]).data
+    vectors = builder.bitcast(data, _llvm_type(array_type.dtype).as_pointer())
+    return builder.gep(vectors, [context.cast(builder, arguments[1], row_type, types.intp)])
+
+
+def _as_vector(context: Any, builder: Any, value: Any, source: Any, dtype: Any) -> Any:
+    target = _llvm_type(dtype)
+    if isinstance(source, Lanes):
+        if source.dtype == dtype:
+            return value
+        return builder.fpext(value, target) if dtype.bitwidth == 64 else builder.fptrunc(value, target)
+    undefined = ir.Constant(target, ir.Undefined)
+    first = builder.insert_element(undefined, context.cast(builder, value, source, dtype), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, undefined, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None))
+
+
+def _widest(*operands: Any) -> Lanes:
+    return max((each for each in operands if isinstance(each, Lanes)), key=lambda each: each.dtype.bitwidth)
+
+
+def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    dtype = signature.return_type.dtype
+    return [_as_vector(context, builder, *pair, dtype) for pair in zip(arguments, signature.args, strict=True)]
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any) -> Any:
+    """Vector number `row` of a C-contiguous array whose last axis has WIDTH entries."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments), align=4)
+
+    return Lanes(array.dtype)(array, row), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
+    """Write a vector, rounded to the array's precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _as_vector(context, builder, arguments[2], value, array.dtype)
+        builder.store(vector, _pointer(context, builder, signature, arguments), align=4)
+
+    return types.void(array, row, value), generate
+
+
+@intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    """One number in every lane, at its own precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _vectors(context, builder, signature, arguments)[0]
+
+    return Lanes(number)(number), generate
+
+
+def _call(name: str) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        dtype = signature.return_type.dtype
+        vector = _llvm_type(dtype)
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector] * len(arguments)), f"{name}.v{WIDTH}f{dtype.bitwidth}"
+        )
+        return builder.call(function, _vectors(context, builder, signature, arguments))
+
+    return generate
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a b + c."""
+    return _widest(a, b, c)(a, b, c), _call("llvm.fmuladd")
+
+
+@intrinsic
+def sqrt(typing: Any, value: Any) -> Any:
+    return value(value), _call("llvm.sqrt")
+
+
+def _define(python_operator: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*_vectors(context, builder, signature, arguments))
+
+        return _widest(a, b)(a, b), generate
+
+    @overload(python_operator)
+    def select(a: Any, b: Any) -> Any:
+        if isinstance(a, Lanes) or isinstance(b, Lanes):
+
+            def implementation(a: Any, b: Any) -> Any:
+                return apply(a, b)
+
+            return implementation
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""The truss-lattice model of concrete."""

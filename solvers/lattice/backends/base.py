@@ -1,0 +1,87 @@
+"""What all lattice back ends share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalebridge.solvers.errors import NotConvergedError
+from scalebridge.solvers.lattice.certificate import residual_weights
+from scalebridge.solvers.lattice.mesh import Lattice
+
+MOST_REFINEMENTS = 12
+
+
+@dataclass(frozen=True)
+class Equilibrium:
+    cross_energy: np.ndarray
+    """(realisations, loads, loads) ½ Σ k δ_a δ_b in N·mm, with δ the elongations under each load."""
+
+    @property
+    def energy(self) -> np.ndarray:
+        """(realisations, loads) stored energy in N·mm."""
+        return np.diagonal(self.cross_energy, axis1=1, axis2=2)
+
+
+class Backend(ABC):
+    """Finds equilibria with the wall nodes displaced by u = εx."""
+
+    def __init__(self, lattice: Lattice, tolerance: float) -> None:
+        self.lattice = lattice
+        self.tolerance = tolerance
+        self._weights = residual_weights(lattice)
+        self._affine: dict[bytes, np.ndarray] = {}
+
+    @abstractmethod
+    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray) -> Equilibrium:
+        """Solve each realisation's bar moduli (m,), in MPa, under each strain (loads, 3, 3).
+
+        Raises NotConvergedError unless every energy is proven to be within the tolerance.
+        """
+
+    def _affine_elongations(self, strains: np.ndarray) -> np.ndarray:
+        key = strains.tobytes()
+        if key not in self._affine:
+            self._affine = {key: self.lattice.affine_elongations(strains)}
+        return self._affine[key]
+
+    def _not_converged(self, reached: float) -> NotConvergedError:
+        return NotConvergedError(
+            f"the lattice solve reached a relative energy error of {reached:.1e}, not {self.tolerance:.1e}: "
+            "lower the stiffness contrast or change the solver's options"
+        )
+
+
+class AssembledBackend(Backend):
+    """One realisation at a time, through an assembled matrix and a library's solver."""
+
+    @abstractmethod
+    def assemble(self, moduli: np.ndarray) -> None:
+        """Build the matrix and preconditioner of one realisation."""
+
+    @abstractmethod
+    def correction(self, residual: np.ndarray, reduction: float) -> np.ndarray:
+        """Solve A x = residual until the residual's norm has shrunk by the factor `reduction`."""
+
+    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray) -> Equilibrium:
+        cross = np.empty((len(moduli), len(strains), len(strains)))
+        for realisation, modulus in enumerate(moduli):
+            self.assemble(modulus)
+            stiffness = modulus * self.lattice.unit_stiffness
+            elongations = np.array(
+                [self._relax(stiffness, modulus.min(), affine) for affine in self._affine_elongations(strains)]
+            )
+            cross[realisation] = 0.5 * (elongations * stiffness) @ elongations.T
+        return Equilibrium(cross)
+
+    def _relax(self, stiffness: np.ndarray, softest: float, elongation: np.ndarray) -> np.ndarray:
+        for _ in range(MOST_REFINEMENTS):
+            force = stiffness * elongation
+            residual = -(self.lattice.compatibility.T @ force)
+            error = self._weights @ residual**2 / softest / (0.5 * force @ elongation)
+            if error <= self.tolerance:
+                return elongation
+            reduction = max(0.3 * np.sqrt(self.tolerance / error), 1e-9)
+            elongation = elongation + self.lattice.compatibility @ self.correction(residual, reduction)
+        raise self._not_converged(error)

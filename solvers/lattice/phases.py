@@ -1,0 +1,66 @@
+"""How much of each bar lies in each phase, and the modulus that follows."""
+
+import numpy as np
+
+from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.lattice.mesh import Lattice
+
+
+class SphereCutter:
+    """Intersects the bars of one lattice with many arrangements of spheres."""
+
+    def __init__(self, lattice: Lattice) -> None:
+        midpoints = lattice.nodes[lattice.bars[:, 0]] + lattice.spans / 2
+        self._reach = lattice.lengths.max() / 2
+        self._cells = max(int(lattice.edge / self._reach), 1)
+        self._cell_size = lattice.edge / self._cells * (1 + 1e-12)
+        cell = np.ravel_multi_index(tuple((midpoints / self._cell_size).astype(int).T), (self._cells,) * 3)
+        self._bar = np.argsort(cell, kind="stable")
+        self._starts = np.searchsorted(cell[self._bar], np.arange(self._cells**3 + 1))
+        self._geometry = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2])[self._bar]
+
+    def inside(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """(m,) share θ of each bar's length that lies inside the spheres, which must not overlap."""
+        share = np.zeros(len(self._bar))
+        _add_chords(
+            centres, radii, self._geometry, self._bar, self._starts, self._cells, self._cell_size, self._reach, share
+        )
+        return share
+
+
+def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
+    """Young's modulus of cut bars: 1/E = θ/E_inclusion + (1 − θ)/E_matrix."""
+    compliance = share * (1 / inclusion - 1 / matrix)
+    compliance += 1 / matrix
+    return np.reciprocal(compliance, out=compliance)
+
+
+@kernel
+def _add_chords(
+    centres: np.ndarray,
+    radii: np.ndarray,
+    geometry: np.ndarray,
+    bar: np.ndarray,
+    starts: np.ndarray,
+    cells: int,
+    size: float,
+    reach: float,
+    share: np.ndarray,
+) -> None:
+    for sphere in range(len(radii)):
+        x, y, z, radius = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2], radii[sphere]
+        outer = radius + reach
+        for i in range(max(int((x - outer) / size), 0), min(int((x + outer) / size) + 1, cells)):
+            for j in range(max(int((y - outer) / size), 0), min(int((y + outer) / size) + 1, cells)):
+                across_x = max(abs((i + 0.5) * size - x) - size / 2, 0.0)
+                across_y = max(abs((j + 0.5) * size - y) - size / 2, 0.0)
+                height = np.sqrt(max(outer * outer - across_x * across_x - across_y * across_y, 0.0))
+                column = (i * cells + j) * cells
+                low, high = max(int((z - height) / size), 0), min(int((z + height) / size) + 1, cells)
+                for near in range(starts[column + low], starts[column + high]):
+                    dx, dy, dz = x - geometry[near, 0], y - geometry[near, 1], z - geometry[near, 2]
+                    along = dx * geometry[near, 3] + dy * geometry[near, 4] + dz * geometry[near, 5]
+                    half_chord = np.sqrt(max(radius * radius - dx * dx - dy * dy - dz * dz + along * along, 0.0))
+                    half = geometry[near, 6]
+                    overlap = min(along + half_chord, half) - max(along - half_chord, -half)
+                    share[bar[near]] += max(overlap, 0.0) / (2 * half)

@@ -1,0 +1,94 @@
+"""Non-overlapping spheres wholly inside a cube, by random sequential adsorption."""
+
+import numpy as np
+
+from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.errors import ProblemError
+
+_DARTS_BEFORE_RESTART = 5_000
+_DARTS_PER_CALL = 4_096
+_DART_BUDGET = 5_000_000
+_EXTRA_DARTS_PER_SPHERE = 200
+
+
+def equal_radii(count: int, fraction: float, edge: float) -> np.ndarray:
+    """Radii of `count` equal spheres that fill `fraction` of the cube."""
+    return np.full(count, edge * (3 * fraction / (4 * np.pi * count)) ** (1 / 3))
+
+
+def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> np.ndarray:
+    """Centres (n, 3) for the radii (n,), placed in the order given.
+
+    A packing that jams starts again from nothing, so no sphere is ever dropped.
+    """
+    if 2 * radii.max() > edge:
+        raise ProblemError(
+            f"a sphere of diameter {2 * radii.max():.4g} mm does not fit a cube of {edge:g} mm: "
+            "lower the volume fraction or use more inclusions"
+        )
+    cells = max(int(edge / (2 * np.median(radii))), 1)
+    entries = int(((np.ceil(2 * radii * cells / edge) + 1) ** 3).sum())
+    centres = np.empty((len(radii), 3))
+    grid = np.empty((cells,) * 3, np.int64), np.empty((entries, 2), np.int64)
+    # The more spheres, the smaller the share of the cube that the last holes take up.
+    patience = _DARTS_BEFORE_RESTART + 50 * len(radii)
+    state = np.array([0, 0, 0])
+    for _ in range((_DART_BUDGET + _EXTRA_DARTS_PER_SPHERE * len(radii)) // _DARTS_PER_CALL):
+        if _adsorb(rng.random((_DARTS_PER_CALL, 3)), radii, float(edge), patience, *grid, state, centres):
+            return centres
+    fraction = 4 / 3 * np.pi * (radii**3).sum() / edge**3
+    raise ProblemError(
+        f"{len(radii)} spheres cannot be packed at a volume fraction of {fraction:.3g}: "
+        "random sequential adsorption jams every time. Lower the volume fraction"
+    )
+
+
+@kernel
+def _adsorb(
+    darts: np.ndarray,
+    radii: np.ndarray,
+    edge: float,
+    patience: int,
+    newest: np.ndarray,
+    entries: np.ndarray,
+    state: np.ndarray,
+    centres: np.ndarray,
+) -> bool:
+    """Go on from `state` (spheres placed, misses, grid entries used); true when all are placed.
+
+    Each cell of the grid lists the spheres whose bounding box overlaps it.
+    """
+    placed, misses, used = state[0], state[1], state[2]
+    scale = len(newest) / edge * (1 - 1e-12)
+    for dart in range(len(darts)):
+        if placed == 0:
+            newest.fill(-1)
+            used = 0
+        radius = radii[placed]
+        room = edge - 2 * radius
+        x, y, z = radius + room * darts[dart, 0], radius + room * darts[dart, 1], radius + room * darts[dart, 2]
+        free = True
+        for inserting in range(2):
+            for i in range(int((x - radius) * scale), int((x + radius) * scale) + 1):
+                for j in range(int((y - radius) * scale), int((y + radius) * scale) + 1):
+                    for k in range(int((z - radius) * scale), int((z + radius) * scale) + 1):
+                        entry = newest[i, j, k]
+                        if inserting and free:
+                            entries[used, 0], entries[used, 1] = placed, entry
+                            newest[i, j, k] = used
+                            used += 1
+                        while free and not inserting and entry >= 0:
+                            other, entry = entries[entry, 0], entries[entry, 1]
+                            dx, dy, dz = centres[other, 0] - x, centres[other, 1] - y, centres[other, 2] - z
+                            free = dx * dx + dy * dy + dz * dz >= (radius + radii[other]) ** 2
+        if free:
+            centres[placed, 0], centres[placed, 1], centres[placed, 2] = x, y, z
+            placed, misses = placed + 1, 0
+            if placed == len(radii):
+                return True
+        else:
+            misses += 1
+            if misses > patience:
+                placed, misses = 0, 0
+    state[0], state[1], state[2] = placed, misses, used
+    return False

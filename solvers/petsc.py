@@ -1,0 +1,37 @@
+"""A PETSc Krylov solver configured by the user's options."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from petsc4py import PETSc
+
+from scalebridge.solvers.errors import NotConvergedError, ProblemError
+
+_serial_numbers = itertools.count()
+
+
+def configured_ksp(matrix: Any, options: Mapping[str, object]) -> Any:
+    """A KSP for `matrix`. Options are PETSc's own, without the dash, and reach no other solver in the process."""
+    prefix = f"scalebridge{next(_serial_numbers)}_"
+    database = PETSc.Options(prefix)
+    for name, value in options.items():
+        database.setValue(name.lstrip("-"), value)
+    ksp = PETSc.KSP().create(matrix.getComm())
+    ksp.setOptionsPrefix(prefix)
+    ksp.setOperators(matrix)
+    try:
+        ksp.setFromOptions()
+    except PETSc.Error as error:
+        raise ProblemError(f"PETSc rejects the options {dict(options)}: {str(error).splitlines()[-1]}") from error
+    return ksp
+
+
+def solve_or_raise(ksp: Any, right_side: Any, solution: Any) -> None:
+    ksp.solve(right_side, solution)
+    code = ksp.getConvergedReason()
+    if code < 0:
+        reason = next(name for name, value in vars(PETSc.KSP.ConvergedReason).items() if value == code)
+        raise NotConvergedError(
+            f"PETSc stopped with {reason} after {ksp.getIterationNumber()} iterations: change its options"
+        )

@@ -1,0 +1,1 @@
+"""Cheap stand-ins for expensive models: chaos expansions, transport maps, the filter, networks."""

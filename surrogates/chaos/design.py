@@ -1,0 +1,12 @@
+"""Evenly spread germ values, for fitting and for integrating."""
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+
+def normal_design(count: int, dimensions: int) -> np.ndarray:
+    """(count, dimensions) standard normal scrambled Sobol points, the same on every call. `count` is a power of 2."""
+    if dimensions == 0:
+        return np.zeros((count, 0))
+    return ndtri(qmc.Sobol(dimensions, rng=0).random(count) + 2.0**-31)

@@ -1,0 +1,5 @@
+"""What surrogates raise."""
+
+
+class FilterError(RuntimeError):
+    """No form of the update converged."""

@@ -1,0 +1,90 @@
+import pytest
+
+from scalebridge.configs.base import StudyError
+from scalebridge.configs.concrete import ConcreteStudy
+from scalebridge.configs.loading import load_study, presets, study_text
+
+
+def test_the_concrete_preset_spells_out_the_defaults():
+    assert load_study("concrete") == ConcreteStudy()
+
+
+@pytest.mark.parametrize("name", presets())
+def test_a_resolved_study_reads_back_unchanged(name, tmp_path):
+    study = load_study(name)
+    (tmp_path / "study.yaml").write_text(study_text(study))
+    assert load_study(tmp_path / "study.yaml").identity() == study.identity()
+    assert load_study(tmp_path / "study.yaml") == study
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"inclusions: [5, 10]\nmaterial:\n  matrix: 20000\nsolver: scipy\n",
+        b"\xef\xbb\xbf# title\r\n\r\nInclusions: 5, 10\r\nMaterial: {Matrix: 2e4}\r\nsolver: SciPy\r\n",
+        "inclusions: 5;10\nmaterial.matrix: '20000'\nsolver: scipy\nprior:\n".encode("utf-16"),
+        b'{"inclusions": [5, 10], "material": {"matrix": 20000.0}, "solver": "scipy"}',
+    ],
+)
+def test_files_as_people_type_them(content, tmp_path):
+    (tmp_path / "s.yaml").write_bytes(content)
+    assert load_study(tmp_path / "s.yaml") == load_study(
+        "concrete", ["inclusions=5,10", "material.matrix=2e4", "solver=scipy"]
+    )
+
+
+def test_overrides_merge_into_sections():
+    study = load_study(
+        "concrete-verification", ["prior.K.mean=7", "loads.twist=[[0,1,0],[1,0,0],[0,0,0]]", "inclusions=3"]
+    )
+    assert (study.prior.K.mean, study.prior.K.std, study.inclusions) == (7, 157.73, [3])
+    assert list(study.loads) == ["hydrostatic", "shear", "twist"]
+    assert study.loads["twist"] == [0, 0, 0, 0, 0, 1]
+
+
+def test_only_what_the_solves_depend_on_is_part_of_the_identity():
+    identity = load_study("concrete").identity()
+    assert (
+        load_study("concrete", {"realisations": 7, "workers": 3, "prior.G.std": 1, "noise": 0.1}).identity() == identity
+    )
+    assert load_study("concrete", {"seed": 1}).identity() != identity
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("realizations=5", "did you mean 'realisations'"),
+        ("material.matrx=5", "did you mean 'material.matrix'"),
+        ("matrix=5", "did you mean 'material.matrix'"),
+        ("material.matrix=-5", "material.matrix should be greater than 0, not -5"),
+        ("material.matrix=.nan", "material.matrix"),
+        ("material=5", "material should be a section"),
+        ("material.inclusion=1e12", "differ by a factor"),
+        ("inclusions=[]", "inclusions"),
+        ("inclusions=[5,5]", "only once"),
+        ("solver=fast", "'auto', 'petsc' or 'scipy'"),
+        ("loads.shear=[0,0,0]", "loads.shear"),
+        ("loads.shear=[[0,1,0],[0,0,0],[0,0,0]]", "symmetric"),
+        ("seed.x=1", "no part"),
+        ("seed", "KEY=VALUE"),
+        ("seed=[1", "not valid YAML"),
+    ],
+)
+def test_a_bad_setting_is_named(override, message):
+    with pytest.raises(StudyError, match=message):
+        load_study("concrete", [override])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("seed: 1\nseed: 2", "line 2.*duplicate"), ("", "no `key: value`"), ("a: !!python/name:os.system", "not valid")],
+)
+def test_a_bad_file_is_named(content, message, tmp_path):
+    (tmp_path / "s.yaml").write_text(content)
+    with pytest.raises(StudyError, match=message):
+        load_study(tmp_path / "s.yaml")
+
+
+def test_a_misspelt_preset_is_suggested():
+    with pytest.raises(StudyError, match=r"did you mean concrete\?"):
+        load_study("concret")
