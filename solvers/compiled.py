@@ -15,6 +15,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return numba.njit(nogil=True, error_model="numpy", **options)(function)
 
 
+def inner_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing. It skips reference counting, which threads would otherwise contend for."""
+    return kernel(function, _nrt=False)
+
+
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper for kernels, expanded in place so that passing arrays costs no reference counting."""
     return numba.njit(inline="always", error_model="numpy")(function)

@@ -91,6 +91,34 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     return types.void(array, row, value), generate
 
 
+def _pointer_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, offset_type = signature.args[:2]
+    data = context.make_array(array_type)(context, builder, arguments[0]).data
+    first = builder.gep(data, [context.cast(builder, arguments[1], offset_type, types.intp)])
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), WIDTH).as_pointer())
+
+
+@intrinsic
+def load_at(typing: Any, array: Any, offset: Any) -> Any:
+    """WIDTH consecutive entries of a flat array. Bytes become single-precision numbers."""
+    is_bytes = array.dtype == types.uint8
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_pointer_at(context, builder, signature, arguments), align=1)
+        return builder.uitofp(vector, _llvm_type(types.float32)) if is_bytes else vector
+
+    return Lanes(types.float32 if is_bytes else array.dtype)(array, offset), generate
+
+
+@intrinsic
+def store_at(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _as_vector(context, builder, arguments[2], value, array.dtype)
+        builder.store(vector, _pointer_at(context, builder, signature, arguments), align=1)
+
+    return types.void(array, offset, value), generate
+
+
 @intrinsic
 def splat(typing: Any, number: Any) -> Any:
     """One number in every lane, at its own precision."""

@@ -48,6 +48,11 @@ def test_workers_that_die_or_hang_are_replaced(tmp_path):
     assert np.array_equal(stored(tmp_path / "run", "value"), expected(24))
 
 
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_study_survives_kills_and_equals_the_undisturbed_one(tmp_path):
     study = SMALL | {"realisations": 1500, "chunk": 10, "workers": 2}
     scalebridge.generate("concrete", tmp_path / "calm", study | {"workers": 0, "chunk": 37})
@@ -59,7 +64,7 @@ def test_a_study_survives_kills_and_equals_the_undisturbed_one(tmp_path):
 
     finished = {}
     for stop in (signal.SIGKILL, signal.SIGINT):
-        driver = psutil.Popen(PROGRAM + arguments, stderr=subprocess.PIPE, text=True, start_new_session=True)
+        driver = psutil.Popen(PROGRAM + arguments, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal)
         wait_for(lambda: len(marks()) > len(finished) + 3, "some chunks")  # noqa: B023
         family = driver.children(recursive=True)
         if stop == signal.SIGKILL:

@@ -1,0 +1,1 @@
+"""Darcy flow through images and through arrangements of discs."""

@@ -1,0 +1,1 @@
+"""The finite-volume solver on pixels and voxels."""
