@@ -1,8 +1,10 @@
 """What all studies have in common."""
 
+import hashlib
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, SerializationInfo
 
 MOST_REALISATIONS = 100_000_000
 
@@ -17,10 +19,37 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+def _distinct(values: list[int]) -> list[int]:
+    if len(set(values)) < len(values):
+        raise ValueError("each value may appear only once")
+    return values
+
+
+Distinct = AfterValidator(_distinct)
 Listed = BeforeValidator(_as_list)
 """Lets users type `5` or `5,10` for a list."""
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Solver = Annotated[Literal["auto", "petsc", "scipy"], AnyCase]
+PetscOptions = dict[str, str | int | float | bool | None]
 Modulus = Annotated[float, Field(gt=0, le=1e15)]
+
+
+def _content_or_path(path: Path, info: SerializationInfo) -> str:
+    if not (info.context and info.context.get("identity")):
+        return str(path)
+    digest = hashlib.sha256()
+    try:
+        for file in sorted(path.rglob("[!.]*")) if path.is_dir() else [path]:
+            if not file.is_dir():
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+    except OSError as error:
+        return f"unreadable ({error.strerror})"
+    return f"sha256:{digest.hexdigest()[:16]}"
+
+
+ByContent = PlainSerializer(_content_or_path, when_used="unless-none")
+"""Marks an input file: it may move, but a run does not go on if its content has changed."""
 
 
 class Section(BaseModel):
@@ -32,6 +61,14 @@ class LogNormal(Section):
 
     mean: Modulus | None = None
     std: Modulus | None = None
+
+
+class Image(Section):
+    """A segmented or grey image, and which of its values are the phase of interest."""
+
+    path: Annotated[Path, ByContent]
+    below: float | None = None
+    above: float | None = None
 
 
 class Study(Section):
@@ -54,4 +91,4 @@ class Study(Section):
     def identity(self) -> dict[str, Any]:
         """The settings that the solves depend on."""
         free = (set(Study.model_fields) - {"kind", "seed"}) | self.fit_keys
-        return {**self.model_dump(mode="json", exclude=free), "revision": self.revision}
+        return {**self.model_dump(mode="json", exclude=free, context={"identity": True}), "revision": self.revision}

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scalebridge.configs.base import AnyCase, Listed, LogNormal, Modulus, Section, Study
+from scalebridge.configs.base import Distinct, Listed, LogNormal, Modulus, PetscOptions, Section, Solver, Study
 
 _LARGEST_CONTRAST = 1e5
 
@@ -29,16 +29,8 @@ def _checked_strain(entries: list[float]) -> list[float]:
     return entries
 
 
-def _distinct(counts: list[int]) -> list[int]:
-    if len(set(counts)) < len(counts):
-        raise ValueError("each count may appear only once")
-    return counts
-
-
 Load = Annotated[list[float], AfterValidator(_checked_strain), BeforeValidator(_strain_entries), Listed]
-Counts = Annotated[
-    list[Annotated[int, Field(ge=1, le=20_000)]], Field(min_length=1, max_length=100), AfterValidator(_distinct), Listed
-]
+Counts = Annotated[list[Annotated[int, Field(ge=1, le=20_000)]], Field(min_length=1, max_length=100), Distinct, Listed]
 
 
 class Mesh(Section):
@@ -71,9 +63,9 @@ class LatticeStudy(Study):
     lattice: Mesh = Mesh()
     material: Material = Material()
     strain: float = Field(0.003, ge=1e-9, le=1)
-    solver: Annotated[Literal["auto", "petsc", "scipy"], AnyCase] = "auto"
+    solver: Solver = "auto"
     tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
-    petsc: dict[str, str | int | float | bool | None] = {}
+    petsc: PetscOptions = {}
 
 
 class ConcreteStudy(LatticeStudy):

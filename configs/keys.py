@@ -24,6 +24,8 @@ def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: A
             settings[name] = field.default.model_dump() if isinstance(field.default, BaseModel) else {}
         for inner, entry in [(rest, value)] if rest else value.items():
             assign(settings[name], section, str(inner), entry, base, f"{at}{name}.")
+    elif section and "path" in section.model_fields and isinstance(value, str | Path):
+        assign(settings, schema, f"{name}.path", value, base, at)
     elif rest and get_origin(field.annotation) is dict:
         current = settings.get(name, field.default)
         settings[name] = entries = dict(current) if isinstance(current, Mapping) else {}

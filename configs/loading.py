@@ -14,8 +14,9 @@ from ruamel.yaml import YAML, YAMLError
 from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.concrete import ConcreteStudy
 from scalebridge.configs.keys import assign, describe
+from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
 
-KINDS: dict[str, type[Study]] = {"concrete": ConcreteStudy}
+KINDS: dict[str, type[Study]] = {"concrete": ConcreteStudy, "porous": PorousStudy, "fe2": TwoScaleStudy}
 _LARGEST_FILE = 200_000
 
 Overrides = Mapping[str, Any] | Sequence[str]

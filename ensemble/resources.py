@@ -1,5 +1,6 @@
 """What this machine can give a job."""
 
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -10,6 +11,7 @@ INTERPRETER_BYTES = 300 * 2**20
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
+@cache
 def usable_cores() -> int:
     """Cores left to this process by its affinity mask and its container."""
     import joblib

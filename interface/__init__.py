@@ -1,6 +1,7 @@
 """Scalebridge: from random microstructures to calibrated distributions of their effective properties."""
 
 from scalebridge.errors import InputError, RunFailed
+from scalebridge.images import permeability
 from scalebridge.studies import export, generate, load, open_ensemble, preset, report, status, upscale
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "generate",
     "load",
     "open_ensemble",
+    "permeability",
     "preset",
     "report",
     "status",

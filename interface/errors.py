@@ -19,10 +19,11 @@ def translated_errors() -> Iterator[None]:
     except Exception as error:
         from scalebridge.configs.base import StudyError
         from scalebridge.ensemble.errors import RefusedError, RunError
+        from scalebridge.readers.errors import ReadError
         from scalebridge.solvers.errors import NotConvergedError, ProblemError
         from scalebridge.surrogates.errors import FilterError
 
-        if isinstance(error, StudyError | RefusedError | ProblemError):
+        if isinstance(error, StudyError | ReadError | RefusedError | ProblemError):
             raise InputError(str(error)) from error
         if isinstance(error, RunError):
             raise RunFailed(f"{error}\nFinished chunks are kept: the same command resumes.") from error

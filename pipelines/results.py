@@ -97,8 +97,8 @@ class Case:
     def more_to_halve_error(self) -> int:
         return 3 * self.realisations
 
-    def noted(self, note: str) -> "Case":
-        return replace(self, notes=(*self.notes, note))
+    def noted(self, *notes: str) -> "Case":
+        return replace(self, notes=(*self.notes, *notes))
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from scalebridge.configs.base import Study
-from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.resources import require_memory
@@ -41,7 +41,11 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
             if not study.precision:
                 run.release_workers()
             started = time.perf_counter()
-            cases = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
+            fits = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
+            cases, gaps = [fit for fit in fits if isinstance(fit, Case)], [fit for fit in fits if isinstance(fit, str)]
+            if not cases:
+                raise RefusedError(f"there is nothing to fit. {gaps[0]}")
+            cases = [case.noted(*gaps) for case in cases]
             fit_seconds += time.perf_counter() - started
             wanted = min(_realisations_for(study.precision, cases, realisations), most)
             if wanted <= realisations:
@@ -57,13 +61,16 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
     return result
 
 
-def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case:
+def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case | str:
     layout = problem.experiment.layout
     label = layout.coordinates[layout.case_dimension][case] if layout.case_dimension else None
     outputs, failures = EnsembleStore(folder).gather(case, realisations, problem.gathered)
     if len(failures) == realisations:
         raise RunError(f"every realisation with {layout.case_dimension} = {label} failed. One said: {failures[0]}")
-    result = infer(problem.evidence(case, outputs), label, study.filter, failures)
+    evidence = problem.evidence(case, outputs)
+    if isinstance(evidence, str):
+        return evidence
+    result = infer(evidence, label, study.filter, failures)
     error = result.sampling_error
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")

@@ -27,6 +27,12 @@ def configured_ksp(matrix: Any, options: Mapping[str, object]) -> Any:
     return ksp
 
 
+def check_options(options: Mapping[str, object]) -> None:
+    matrix = PETSc.Mat().createAIJ((1, 1), comm=PETSc.COMM_SELF)
+    matrix.assemble()
+    configured_ksp(matrix, options)
+
+
 def solve_or_raise(ksp: Any, right_side: Any, solution: Any) -> None:
     ksp.solve(right_side, solution)
     code = ksp.getConvergedReason()

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 
-from scalebridge.configs.base import LogNormal
+from scalebridge.configs.base import LogNormal, StudyError
 from scalebridge.ensemble.experiment import Experiment
 from scalebridge.pipelines.results import Picture
 from scalebridge.surrogates.chaos.expansion import Expansion
@@ -55,9 +56,25 @@ class Problem(Protocol):
         """The outputs that the fit reads from the store."""
         ...
 
-    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence: ...
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence | str:
+        """Or, where a case has nothing to fit, a sentence that says why."""
+        ...
 
     def picture(self) -> Picture | None: ...
+
+
+def check_solver(solver: str, options: Mapping[str, object]) -> None:
+    if solver != "petsc":
+        if options:
+            raise StudyError("the `petsc` options would be ignored: set solver=petsc, or remove them")
+        return
+    if find_spec("petsc4py") is None:
+        raise StudyError(
+            "the petsc solver needs petsc4py: run `make petsc` in the checkout, and use .conda/bin/scalebridge"
+        )
+    from scalebridge.solvers.petsc import check_options
+
+    check_options(options)
 
 
 def prior_from_bounds(given: list[LogNormal], low: np.ndarray, high: np.ndarray) -> Expansion:

@@ -3,19 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 
 import numpy as np
 
-from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import ConcreteStudy, LatticeStudy
 from scalebridge.ensemble.experiment import Layout, Output, Solve
-from scalebridge.pipelines.problems.base import Evidence, Unseen, prior_from_bounds
+from scalebridge.pipelines.problems.base import Evidence, Unseen, check_solver, prior_from_bounds
 from scalebridge.pipelines.problems.specimens import Specimens
 from scalebridge.pipelines.results import Picture
 from scalebridge.solvers.brick import Brick, isotropic_stiffness
 from scalebridge.solvers.lattice.backends import Backend, make_backend
-from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.surrogates.distribution import Quantities
 
 # Each is about a quarter of a second of work on the paper's lattice.
@@ -67,23 +64,11 @@ class ElasticLattice:
         return solve
 
 
-def check_solver(study: LatticeStudy) -> None:
-    if study.solver != "petsc":
-        if study.petsc:
-            raise StudyError("the `petsc` options would be ignored: set solver=petsc, or remove them")
-        return
-    if find_spec("petsc4py") is None:
-        raise StudyError(
-            "solver=petsc needs petsc4py: run `make petsc` in the checkout, and use .conda/bin/scalebridge"
-        )
-    make_backend("petsc", build_lattice(1, 500), study.tolerance, study.petsc)
-
-
 class ConcreteProblem:
     gathered = ("energy",)
 
     def __init__(self, study: ConcreteStudy) -> None:
-        check_solver(study)
+        check_solver(study.solver, study.petsc)
         self._study = study
         self._specimens = Specimens(study)
         self._specimens.try_packing()

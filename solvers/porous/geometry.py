@@ -26,6 +26,22 @@ class Obstacles:
     ) -> "Obstacles":
         return cls(rng.random((count, len(box))) * box, rng.uniform(*radii, count), wrapped)
 
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """For points (n, d) of the unit cell, the distance to the nearest obstacle's surface; negative inside."""
+        nearest = np.full(len(points), np.inf)
+        for centre, radius in zip(self.centres, self.radii, strict=True):
+            offsets = points - centre
+            offsets -= np.round(offsets) * self.wrapped
+            nearest = np.minimum(nearest, np.linalg.norm(offsets, axis=1) - radius)
+        return nearest
+
+    def rotated(self, degrees: float) -> "Obstacles":
+        """The unit square's view of the pattern, turned about its centre."""
+        shifts = np.array(list(itertools.product((-1, 0, 1) if self.wrapped else (0,), repeat=2)))
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        centres = ((self.centres + shifts[:, None] - 0.5) @ np.array([[cos, sin], [-sin, cos]]) + 0.5).reshape(-1, 2)
+        return Obstacles(centres, np.tile(self.radii, len(shifts)), wrapped=False)
+
     def pores(self, shape: tuple[int, ...]) -> np.ndarray:
         """True where a voxel's centre is outside all obstacles."""
         pores = np.ones(shape, bool)

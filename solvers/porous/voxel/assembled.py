@@ -41,7 +41,7 @@ def relax_assembled(
     difference = sparse.csr_array((2.0 * side - 1, indices), shape=(len(ends), len(cells)))
     matrix = (difference.T @ (difference * conductance[:, None])).tocsr()
     if grid.boundary == "periodic":
-        # Each cluster's pressure is free by a constant. Its right side sums to zero, so a tie to ground carries nothing.
+        # Each cluster's pressure is free by a constant. Its right side sums to zero, so a tie carries nothing.
         anchors = np.unique(connected_components(matrix, directed=False)[1], return_index=True)[1].astype(np.int32)
         ties = np.maximum(matrix.diagonal()[anchors], conductance.min())
         matrix = matrix + sparse.csr_array((ties, (anchors, anchors)), shape=matrix.shape)

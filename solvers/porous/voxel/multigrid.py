@@ -22,9 +22,9 @@ _CELLS_IN_A_PART = 2**15
 _PARTS_FOR_A_THREAD = 3
 # The estimate extrapolates the convergence so far, which tends to slow down: most of all at high contrast, where
 # the errors within the better phase go first, and fast.
-_SAFETY = 3.0
+_SAFETY = 30.0
 _SAFETY_AT_HIGH_CONTRAST = 300.0
-_HIGH_CONTRAST = 100
+_HIGH_CONTRAST = 10
 # Relaxation of the half sweeps between the first (red) and the last (black), which are plain Gauss–Seidel.
 _RELAXATIONS = (1.3, 1.3)
 

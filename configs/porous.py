@@ -1,0 +1,122 @@
+"""Studies of porous media. Lengths are in units of the cell's first edge."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from scalebridge.configs.base import (
+    AnyCase,
+    ByContent,
+    Distinct,
+    Image,
+    Listed,
+    LogNormal,
+    PetscOptions,
+    Section,
+    Solver,
+    Study,
+)
+
+Length = Annotated[int, Field(ge=1, le=100_000)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Obstacles(Section):
+    """Discs in 2-D, spheres in 3-D. They may overlap."""
+
+    count: int = Field(9, ge=0, le=100_000)
+    radii: Annotated[list[Annotated[float, Field(gt=0, le=0.5)]], Field(min_length=1, max_length=2), Listed] = [
+        0.06,
+        0.14,
+    ]
+    wrapped: bool = True
+
+    @property
+    def radius_range(self) -> tuple[float, float]:
+        return min(self.radii), max(self.radii)
+
+
+class Scan(Image):
+    pore: float | None = None
+    phases: dict[float, Annotated[float, Field(ge=0)]] = {}
+    voxel: Annotated[list[Positive], Listed] | None = None
+
+
+class Surrogate(Section):
+    model: Annotated[Path | None, ByContent] = None
+    """None is the model that ships with the package."""
+    tolerance: float = Field(0.01, gt=0, lt=1)
+
+
+class PermeabilityPrior(Section):
+    k: LogNormal = LogNormal()
+
+
+class PorousStudy(Study):
+    kind: Literal["porous"] = "porous"
+    size: Annotated[list[Length], Field(min_length=1, max_length=3), Listed] = [64, 64]
+    obstacles: Obstacles = Obstacles()
+    rotation: float = 0
+    image: Scan | None = None
+    windows: Annotated[list[Length], Field(max_length=100), Distinct, Listed] = []
+    boundary: Annotated[Literal["sealed", "brownian", "periodic"], AnyCase] | None = None
+    fields: bool | None = None
+    solver: Solver = "auto"
+    tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
+    petsc: PetscOptions = {}
+    surrogate: Surrogate | None = None
+    prior: PermeabilityPrior = PermeabilityPrior()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """One number is a square."""
+        return tuple(self.size * 2 if len(self.size) == 1 else self.size)
+
+    @property
+    def conditions(self) -> Literal["sealed", "brownian", "periodic"]:
+        """A window of a scan does not continue on its opposite side, and wrapping it would cut its channels."""
+        return self.boundary or ("sealed" if self.image and not self.surrogate else "periodic")
+
+    @property
+    def keeps_fields(self) -> bool:
+        return len(self.shape) == 2 and not (self.image or self.surrogate) if self.fields is None else self.fields
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.windows and not self.image:
+            raise ValueError("windows are cut from a scan: set image to its path")
+        if self.fields and (self.image or self.surrogate):
+            raise ValueError("fields are stored only for generated cells solved without a surrogate")
+        if self.rotation and (self.image or self.shape != self.shape[:1] * 2):
+            raise ValueError("rotation applies to generated, square 2-D cells only")
+        if self.surrogate and self.conditions != "periodic":
+            raise ValueError("a surrogate's bounds hold for boundary=periodic only")
+        return self
+
+
+class Macro(Section):
+    """A rectangle with pressure 1 on its left side and 0 on its right, and closed above and below."""
+
+    elements: Annotated[list[Annotated[int, Field(ge=1, le=500)]], Field(min_length=2, max_length=2), Listed] = [8, 4]
+    size: Annotated[list[Positive], Field(min_length=2, max_length=2), Listed] = [2, 1]
+
+
+class TwoScaleStudy(Study):
+    kind: Literal["fe2"] = "fe2"
+    macro: Macro = Macro()
+    obstacles: Obstacles = Obstacles()
+    grading: Annotated[list[Annotated[float, Field(gt=0, le=10)]], Field(min_length=2, max_length=2), Listed] = [1, 1]
+    identical: bool = False
+    cells: Annotated[Literal["fem", "pixels"], AnyCase] = "fem"
+    resolution: int = Field(48, ge=4, le=2000)
+
+    fit_keys: ClassVar[frozenset[str]] = frozenset()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _one_cell_for_each_gauss_point(cls, settings: Any, validate: Any) -> Any:
+        study = validate(settings)
+        if max(study.grading) * max(study.obstacles.radii) > 0.5:
+            raise ValueError("grading makes the discs larger than the cell: the largest radius is 0.5")
+        return study.model_copy(update={"realisations": 4 * study.macro.elements[0] * study.macro.elements[1]})

@@ -1,0 +1,10 @@
+# Periodic cells of nine discs: a training set, or a posterior over the permeability tensor.
+kind: porous
+realisations: 1000
+seed: 0
+size: [64, 64]  # three numbers give spheres in 3-D
+obstacles: {count: 9, radii: [0.06, 0.14], wrapped: true}
+# boundary: periodic  # or brownian, sealed
+# To use windows of a scan instead:
+# image: {path: scan.tiff, pore: 0}
+# windows: [16, 32, 64]

@@ -1,0 +1,65 @@
+"""Permeability of images."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from scalebridge.errors import InputError, translated_errors
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from scalebridge.pipelines.permeability import Permeability
+
+
+@translated_errors()
+def permeability(
+    image: "str | os.PathLike[str] | np.ndarray",
+    *,
+    pore: float | None = None,
+    below: float | None = None,
+    above: float | None = None,
+    phases: Mapping[float, float] | None = None,
+    voxel: Sequence[float] | None = None,
+    boundary: Literal["sealed", "brownian", "periodic"] = "sealed",
+    axes: Sequence[int] | None = None,
+    tolerance: float = 1e-4,
+    solver: str = "auto",
+    petsc: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    fields: bool = False,
+    out: str | os.PathLike[str] | None = None,
+) -> "Permeability":
+    """The relative Darcy permeability of a 2-D or 3-D array, image file, or folder of slices.
+
+    Of two values the brighter is pore, unless `pore` names a label, `below` or `above` a threshold, or `phases` a
+    permeability for each label. `voxel` gives the voxel's edges in array-axis order. `fields` keeps pressure and flux
+    in the result; `out` names a folder for a report, with the fields for ParaView and as Zarr.
+    """
+    from scalebridge.ensemble.resources import usable_cores
+    from scalebridge.pipelines.permeability import permeability
+    from scalebridge.pipelines.scans import PoreChoice
+    from scalebridge.solvers.porous.voxel.flow import FlowSolver
+
+    if boundary not in ("sealed", "brownian", "periodic"):
+        raise InputError(f"the boundary must be sealed, brownian or periodic, not {boundary!r}")
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    if solver == "petsc" or petsc:
+        from scalebridge.pipelines.problems.base import check_solver
+
+        check_solver(solver, petsc or {})
+    if out is not None:
+        from scalebridge.reporting.flow import publish_flow
+        from scalebridge.reporting.outputs import result_folder
+
+        folder = result_folder(out, "permeability", image)
+
+    fields = fields or out is not None
+    # The error of k is the square of the fields' error.
+    accuracy = min(tolerance, 1e-8) if fields and tolerance <= 0.1 else tolerance
+    method = FlowSolver(solver, accuracy, min(threads or usable_cores(), usable_cores()), petsc or {})
+    result = permeability(image, PoreChoice(pore, below, above, phases, voxel), boundary, method, axes, fields)
+    if out is not None:
+        publish_flow(result, folder)
+    return result
