@@ -6,44 +6,66 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.concrete import ConcreteStudy
 from scalebridge.configs.keys import assign, describe
+from scalebridge.configs.learning import Comparison
 from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
 
 KINDS: dict[str, type[Study]] = {"concrete": ConcreteStudy, "porous": PorousStudy, "fe2": TwoScaleStudy}
 _LARGEST_FILE = 200_000
 
+Settings = TypeVar("Settings", bound=BaseModel)
+Source = str | os.PathLike[str] | Mapping[str, Any]
+Layer = tuple[Mapping[str, Any], Path]
+"""Keys with their values, and the folder that paths among them are relative to."""
 Overrides = Mapping[str, Any] | Sequence[str]
 """Dotted keys with their values, or `KEY=VALUE` texts as on the command line."""
 
 
-def presets() -> dict[str, str]:
-    """The text of each packaged study."""
-    files = (resources.files("scalebridge.configs") / "presets").iterdir()
+def presets(family: str = "") -> dict[str, str]:
+    """The text of each packaged study; with the family `learning`, of each packaged comparison."""
+    files = (resources.files("scalebridge.configs") / "presets" / family).iterdir()
     return dict(sorted((file.name.removesuffix(".yaml"), file.read_text("utf-8")) for file in files if file.is_file()))
 
 
-def load_study(source: str | os.PathLike[str] | Mapping[str, Any], overrides: Overrides = ()) -> Study:
+def load_study(source: Source, overrides: Overrides = ()) -> Study:
     """A relative path in a study file is relative to that file; in an override, to the working folder."""
-    written, folder = (source, Path.cwd()) if isinstance(source, Mapping) else _read(source)
-    changes = overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides))
-    kinds = [value for key, value in [*written.items(), *changes.items()] if str(key).lower() == "kind"]
+    layers = [_read(source, presets()), _changes(overrides)]
+    kinds = [value for entries, _ in layers for key, value in entries.items() if str(key).lower() == "kind"]
     kind = str(kinds[-1]).lower() if kinds else "concrete"
     if kind not in KINDS:
         raise StudyError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
+    return _validated(KINDS[kind], [*layers, ({"kind": kind}, Path())])
 
+
+def load_comparison(source: Source, overrides: Overrides = ()) -> dict[str, Comparison]:
+    """The settings of each variant."""
+    layers = [_read(source, presets("learning")), _changes(overrides)]
+    variants = _validated(Comparison, layers).variants
+    return {name: _validated(Comparison, [*layers, (changes, layers[0][1])]) for name, changes in variants.items()}
+
+
+def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
+    return _validated(schema, list(map(_changes, overrides)))
+
+
+def _changes(overrides: Overrides) -> Layer:
+    return overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)), Path.cwd()
+
+
+def _validated(schema: type[Settings], layers: Sequence[Layer]) -> Settings:
     settings: dict[str, Any] = {}
-    for entries, base in ((written, folder), (changes, Path.cwd())):
+    for entries, base in layers:
         for key, value in entries.items():
-            assign(settings, KINDS[kind], str(key), value, base)
+            assign(settings, schema, str(key), value, base)
     try:
-        return KINDS[kind].model_validate({**settings, "kind": kind})
+        return schema.model_validate(settings)
     except ValidationError as error:
         raise StudyError(describe(error)) from None
 
@@ -57,8 +79,10 @@ def study_text(study: Study) -> str:
     return text.getvalue()
 
 
-def _read(source: str | os.PathLike[str]) -> tuple[Mapping[str, Any], Path]:
-    path, known = Path(source).expanduser(), presets()
+def _read(source: Source, known: Mapping[str, str]) -> Layer:
+    if isinstance(source, Mapping):
+        return source, Path.cwd()
+    path = Path(source).expanduser()
     if isinstance(source, str) and source.lower() in known:
         return _parse(known[source.lower()], source), Path.cwd()
     try:

@@ -10,17 +10,13 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
+import obstore
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from zarr.abc.store import Store
 from zarr.storage import ObjectStore
 
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.folder import DRIVER_FILE, Folder, new_driver_name
-
-try:
-    import obstore
-    from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
-except ImportError as missing:
-    raise RefusedError('object storage needs the cloud extra: run pip install ".[cloud]" in the checkout') from missing
 
 _LEASE = ".lease"
 _HEARTBEAT_SECONDS = 2.0
@@ -62,6 +58,11 @@ class BucketFolder(Folder):
     def write(self, name: str, content: bytes) -> None:
         with self._explained():
             _bucket(self.url).put(name, content)
+
+    def remove(self, name: str) -> None:
+        with self._explained():
+            bucket = _bucket(self.url)
+            bucket.delete([name, *(entry["path"] for entry in bucket.list(name).collect())])
 
     def zarr_store(self, name: str) -> Store:
         return ObjectStore(_bucket(f"{self.url}/{name}"))

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -28,6 +29,10 @@ class Folder(ABC):
     @abstractmethod
     def write(self, name: str, content: bytes) -> None:
         """Replace a file in one step, so that no reader and no crash sees half of it."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Delete a file or a sub-folder, if it is there."""
 
     @abstractmethod
     def zarr_store(self, name: str) -> Store: ...
@@ -80,6 +85,10 @@ class LocalFolder(Folder):
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        target = self.path / name
+        shutil.rmtree(target, ignore_errors=True) if target.is_dir() else target.unlink(missing_ok=True)
 
     def zarr_store(self, name: str) -> Store:
         return LocalStore(self.path / name)

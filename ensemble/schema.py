@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.abc.store import Store
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from scalebridge.ensemble.errors import RefusedError
@@ -29,9 +30,9 @@ class Description:
     realisations: int
     chunk: int | None = None
 
-    @property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.identity).encode()).hexdigest()
+
+def fingerprint(identity: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 def has_store(folder: Folder) -> bool:
@@ -42,7 +43,7 @@ def require_same_study(folder: Folder, description: Description) -> None:
     if not has_store(folder):
         return
     stored = EnsembleStore(folder).attributes
-    if stored["fingerprint"] != description.fingerprint:
+    if stored["fingerprint"] != fingerprint(description.identity):
         changes = list(_differences(stored["identity"], description.identity, ""))[:3]
         raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
 
@@ -55,7 +56,7 @@ def prepare_store(folder: Folder, layout: Layout, description: Description) -> E
     if not has_store(folder):
         fixed = {
             "format_version": FORMAT_VERSION,
-            "fingerprint": description.fingerprint,
+            "fingerprint": fingerprint(description.identity),
             "identity": description.identity,
             "seed": description.identity.get("seed"),
             "versions": versions(),
@@ -78,11 +79,15 @@ def prepare_store(folder: Folder, layout: Layout, description: Description) -> E
     _sized(group, MARKS, {"case": layout.cases, "chunk": -(-description.realisations // rows)}, (1, 1), str, "")
 
     group.update_attributes(json.loads(json.dumps(current)))
+    consolidate(store)
+    return EnsembleStore(folder)
+
+
+def consolidate(store: Store) -> None:
     with warnings.catch_warnings():
         # Consolidated metadata are outside the Zarr 3 specification, but xarray warns when they are missing.
         warnings.simplefilter("ignore", zarr.errors.ZarrUserWarning)
         zarr.consolidate_metadata(store)
-    return EnsembleStore(folder)
 
 
 def _chunk_rows(layout: Layout, realisations: int) -> int:

@@ -1,19 +1,25 @@
 """Scalebridge: from random microstructures to calibrated distributions of their effective properties."""
 
 from scalebridge.errors import InputError, RunFailed
-from scalebridge.images import permeability
+from scalebridge.networks import compare, predict, train
+from scalebridge.porous import cell, fe2, permeability
 from scalebridge.studies import export, generate, load, open_ensemble, preset, report, status, upscale
 
 __all__ = [
     "InputError",
     "RunFailed",
+    "cell",
+    "compare",
     "export",
+    "fe2",
     "generate",
     "load",
     "open_ensemble",
     "permeability",
+    "predict",
     "preset",
     "report",
     "status",
+    "train",
     "upscale",
 ]

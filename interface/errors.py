@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_EXTRAS = {"torch": "torch", "safetensors": "torch", "obstore": "cloud"}
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the remedy, and nothing has been lost."""
@@ -17,16 +19,40 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and (extra := _EXTRAS.get(str(error.name))):
+            raise InputError(
+                f"this needs {error.name}, which is not installed: run {_install_command(extra)}"
+            ) from error
         from scalebridge.configs.base import StudyError
         from scalebridge.ensemble.errors import RefusedError, RunError
         from scalebridge.readers.errors import ReadError
         from scalebridge.solvers.errors import NotConvergedError, ProblemError
-        from scalebridge.surrogates.errors import FilterError
+        from scalebridge.surrogates.errors import DivergedError, FilterError, ModelError
 
-        if isinstance(error, StudyError | ReadError | RefusedError | ProblemError):
+        if isinstance(error, StudyError | ReadError | RefusedError | ProblemError | ModelError):
             raise InputError(str(error)) from error
         if isinstance(error, RunError):
             raise RunFailed(f"{error}\nFinished chunks are kept: the same command resumes.") from error
-        if isinstance(error, NotConvergedError | FilterError | OSError | MemoryError):
+        if isinstance(error, NotConvergedError | FilterError | DivergedError | OSError | MemoryError):
             raise RunFailed(str(error) or "out of memory") from error
         raise
+
+
+def _install_command(extra: str) -> str:
+    """From wherever the package came. It is on no index, so its bare name would fetch nothing, or somebody else's."""
+    import json
+    import shlex
+    import sys
+    from importlib import metadata
+
+    origin = json.loads(metadata.distribution("scalebridge").read_text("direct_url.json") or "{}")
+    source = origin.get("url", "file:///PATH/OF/THE/CHECKOUT")
+    if "vcs_info" in origin:
+        source = f"{origin['vcs_info']['vcs']}+{source}@{origin['vcs_info']['commit_id']}"
+    if origin.get("dir_info", {}).get("editable"):
+        # Asking for the extra's packages alone leaves the editable install as it is.
+        needed = [
+            each.partition(";")[0] for each in metadata.requires("scalebridge") or [] if f'extra == "{extra}"' in each
+        ]
+        return shlex.join([sys.executable, "-m", "pip", "install", *needed])
+    return shlex.join([sys.executable, "-m", "pip", "install", f"scalebridge[{extra}] @ {source}"])

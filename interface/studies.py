@@ -141,7 +141,7 @@ def preset(name: str | None = None) -> dict[str, str]:
     """The YAML text of every packaged study, or of the one named."""
     from scalebridge.configs.loading import presets
 
-    texts = presets()
+    texts = presets() | presets("learning")
     if name is not None and name not in texts:
         raise InputError(f"there is no preset {name!r}; the presets are {', '.join(texts)}")
     return texts if name is None else {name: texts[name]}

@@ -80,8 +80,8 @@ def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: R
             run.release_workers()
 
 
-def refuse_to_overwrite(folder: Folder) -> None:
-    for name in _RESULT_FILES:
+def refuse_to_overwrite(folder: Folder, *other_files: str) -> None:
+    for name in (*_RESULT_FILES, *other_files):
         if folder.read(name) is not None:
             raise RefusedError(f"{folder} already holds a {name} that this run would overwrite: choose another --out")
 

@@ -170,7 +170,6 @@ class Upscaling:
 
     def save(self, folder: Folder) -> None:
         folder.write(POSTERIOR_FILE, TypeAdapter(Upscaling).dump_json(self))
-        folder.write("summary.json", json.dumps(self.summary(), indent=2, allow_nan=False).encode())
 
 
 def load_upscaling(folder: Folder) -> Upscaling:

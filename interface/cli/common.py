@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -16,6 +17,16 @@ StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A preset's name
 RunFolder = Annotated[str, typer.Argument(metavar="DIR", help="A run's folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the study.")]
 Address = Annotated[str | None, typer.Option(help="Join this Ray cluster: HOST:PORT, or auto. Default: RAY_ADDRESS.")]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder, or s3://…  Default: runs/STUDY.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Solve the failed realisations again.")]
+Image = Annotated[str, typer.Argument(metavar="IMAGE", help="TIFF, PNG, NPY, Zarr, or a folder of slices.")]
+Pore = Annotated[float | None, typer.Option(metavar="LABEL", help="The pores' value. Default: the brighter of two.")]
+Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
+Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
+
+
+def default_folder(study: str) -> str:
+    return f"runs/{Path(study).stem}"
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from scalebridge.cli import studies
+from scalebridge.cli import networks, porous, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(studies.app)
+for commands in (studies, porous, networks):
+    app.add_typer(commands.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import scalebridge
-from scalebridge.cli.common import Address, Json, RunFolder, Sets, StudyName, print_json, working
+from scalebridge.cli.common import (
+    Address,
+    Json,
+    Out,
+    RetryFailed,
+    RunFolder,
+    Sets,
+    StudyName,
+    default_folder,
+    print_json,
+    working,
+)
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.formatting import number
 
@@ -16,13 +27,7 @@ if TYPE_CHECKING:
     from scalebridge.pipelines.results import Upscaling
 
 app = typer.Typer()
-Out = Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder, or s3://…  Default: runs/STUDY.")]
-RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Solve the failed realisations again.")]
 _MOST_COLUMNS = 4
-
-
-def default_folder(study: str) -> str:
-    return f"runs/{Path(study).stem}"
 
 
 @app.command()

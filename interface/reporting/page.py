@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,6 +50,10 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def write_summary(folder: Folder, summary: dict[str, Any]) -> None:
+    folder.write("summary.json", json.dumps(summary, indent=2, allow_nan=False).encode())
+
+
 def write_report(folder: Folder, template: str, plots: list[Plot], **content: Any) -> None:
     figures = {}
     for plot in plots:
@@ -65,7 +70,6 @@ def write_report(folder: Folder, template: str, plots: list[Plot], **content: An
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent}
-    environment.policies["json.dumps_kwargs"] = {"sort_keys": False}
     folder.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
 
 

@@ -4,14 +4,15 @@ from scalebridge.ensemble.folder import Folder
 from scalebridge.pipelines.inference import CORRELATION_TOLERANCE, MEAN_TOLERANCE, STD_TOLERANCE
 from scalebridge.pipelines.results import Upscaling
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
-from scalebridge.reporting.page import Plot, write_report
+from scalebridge.reporting.page import Plot, write_report, write_summary
 from scalebridge.reporting.spreadsheet import draws_as_csv
 
 _DRAWS_IN_CSV = 1000
 
 
 def publish_upscaling(result: Upscaling, folder: Folder) -> None:
-    """Write `report.html`, `figures/` and `posterior.csv`."""
+    """Write `summary.json`, `report.html`, `figures/` and `posterior.csv`."""
+    write_summary(folder, result.summary())
     figures, first = PosteriorFigures(result), result.cases[0]
     some = f" (the first {MOST_CASES} of {len(result.cases)} cases)" if len(result.cases) > MOST_CASES else ""
     plots = [

@@ -1,0 +1,146 @@
+"""Commands for images and porous cells."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import scalebridge
+from scalebridge.cli.common import (
+    Above,
+    Address,
+    Below,
+    Image,
+    Json,
+    Out,
+    Pore,
+    RetryFailed,
+    Sets,
+    StudyName,
+    default_folder,
+    print_json,
+    working,
+)
+from scalebridge.cli.terminal import print_table, say
+from scalebridge.errors import InputError
+from scalebridge.formatting import number, permeability_rows
+
+app = typer.Typer()
+
+
+class Boundary(StrEnum):
+    sealed = "sealed"
+    brownian = "brownian"
+    periodic = "periodic"
+
+
+@app.command()
+def permeability(
+    image: Image,
+    pore: Pore = None,
+    below: Below = None,
+    above: Above = None,
+    phase: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL=K", help="A phase's permeability; repeat it.")
+    ] = None,
+    voxel: Annotated[str | None, typer.Option(metavar="A,B[,C]", help="Voxel edges in array-axis order.")] = None,
+    boundary: Annotated[
+        Boundary, typer.Option(case_sensitive=False, help="periodic gives the full tensor.")
+    ] = Boundary.sealed,
+    axis: Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")] = None,
+    tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
+    solver: Annotated[str, typer.Option(help="auto, petsc or scipy.")] = "auto",
+    threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Relative Darcy permeability and tortuosity of an image."""
+    with working():
+        result = scalebridge.permeability(
+            image,
+            pore=pore,
+            below=below,
+            above=above,
+            phases=parse_phases(phase or []),
+            voxel=None
+            if voxel is None
+            else _numbers(voxel.lower().replace("x", ",").replace(",", " ").split(), "--voxel 2,1,1"),
+            boundary=boundary.value,
+            axes=axis,
+            tolerance=tolerance,
+            solver=solver,
+            threads=threads,
+            out=out,
+        )
+    summary = result.summary()
+    if as_json:
+        print_json(summary)
+        return
+    shape = " × ".join(map(str, result.shape))
+    say(
+        f"{Path(image).name}: {shape}, {result.boundary} boundary",
+        f"Pore is {result.pore}; porosity {number(result.porosity)}",
+    )
+    header, *rows = permeability_rows(result)
+    print_table(header, rows)
+    if paper := result.diagonal_estimate:
+        say(f"k_xy is {paper.k_xy:.4f} from k = {paper.k_45:.4f} at 45°, and {paper.periodic_k_xy:.4f} if periodic.")
+    say(summary["meaning"], *([f"Report: {out}/report.html"] if out else []))
+
+
+@app.command()
+def cell(
+    study: StudyName = "porous",
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Write a report with snapshots of the walk.")] = None,
+    sets: Sets = None,
+    realisation: int = 0,
+    particles: int = 400_000,
+    steps: Annotated[int | None, typer.Option(help="Default: three times the square of the edge.")] = None,
+    as_json: Json = False,
+) -> None:
+    """One random cell by Brownian motion and by finite elements."""
+    with working():
+        result = scalebridge.cell(study, out, sets or (), realisation=realisation, particles=particles, steps=steps)
+    if as_json:
+        print_json(result.summary())
+    else:
+        print_table(result.rows()[0], result.rows()[1:])
+        say(result.summary()["meaning"], *([f"Report: {out}/report.html"] if out else []))
+
+
+@app.command()
+def fe2(
+    study: StudyName,
+    out: Out = None,
+    sets: Sets = None,
+    address: Address = None,
+    retry_failed: RetryFailed = False,
+    as_json: Json = False,
+) -> None:
+    """Macroscopic flow with a cell at each Gauss point."""
+    out = out or default_folder(study)
+    with working():
+        summary = scalebridge.fe2(study, out, sets or (), address=address, retry_failed=retry_failed).summary()
+    if as_json:
+        print_json(summary)
+    else:
+        say("{cells} cells: discharge {discharge:.5g}, effective k {effective_k:.5g}".format(**summary))
+        say(summary["meaning"], f"Report: {out}/report.html")
+
+
+def parse_phases(texts: list[str]) -> dict[float, float]:
+    pairs = [_numbers(text.partition("=")[::2], "--phase 255=1 --phase 85=0.01") for text in texts]
+    phases = {pair[0]: pair[1] for pair in pairs}
+    if len(phases) < len(pairs):
+        raise InputError("--phase names the same label twice")
+    return phases
+
+
+def _numbers(texts: "list[str] | tuple[str, ...]", example: str) -> list[float]:
+    try:
+        return [float(text) for text in texts]
+    except ValueError:
+        raise InputError(f"expected numbers, as in {example}, not {' '.join(texts)!r}") from None

@@ -1,0 +1,96 @@
+"""Reports of flow through one image, through one cell by all of the paper's methods, and on two scales."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from scalebridge.ensemble.folder import Folder
+from scalebridge.formatting import permeability_rows
+from scalebridge.pipelines.permeability import MEANING, Permeability
+from scalebridge.reporting.fields import density_plot, stream_plot
+from scalebridge.reporting.page import Plot, panels, write_report, write_summary
+from scalebridge.reporting.volumes import write_vtk, write_zarr
+
+if TYPE_CHECKING:
+    from scalebridge.pipelines.cell import CellComparison
+    from scalebridge.pipelines.fe2 import TwoScaleFlow
+
+
+def publish_flow(result: Permeability, folder: Folder) -> None:
+    write_summary(folder, result.summary())
+    write_zarr(result, folder)
+    write_vtk(result, folder)
+    where = ", in the middle section along it" if len(result.shape) == 3 else ""
+    plots = [Plot("flow", f"Pressure and flux for each direction of flow{where}.", lambda: _sections(result))]
+    facts = f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary, porosity {result.porosity:.5g}."
+    lines = [f"{facts} Pore is {result.pore}.", MEANING]
+    write_report(folder, "table.html.jinja", plots, title="Permeability", lines=lines, rows=permeability_rows(result))
+
+
+def publish_cell(result: "CellComparison", folder: Folder) -> None:
+    write_summary(folder, result.summary())
+    plots = [
+        Plot(
+            "brownian",
+            "Particle density: the walk, forward iteration, and the stationary state.",
+            lambda: _densities(result),
+        ),
+        Plot("flow", "Pressure and flux of the stationary states.", lambda: _sections(result.pixels)),
+    ]
+    write_report(
+        folder, "table.html.jinja", plots, title="One cell by every method", lines=[MEANING], rows=result.rows()
+    )
+
+
+def publish_two_scale(result: "TwoScaleFlow", folder: Folder) -> None:
+    flow = result.flow
+    write_summary(folder, result.summary() | {"nodes": flow.nodes.tolist(), "pressure": flow.pressure.tolist()})
+    plots = [Plot("macro", "The cells at the Gauss points, and the macroscopic flow.", lambda: _macro(result))]
+    rows = [
+        ["cells", "discharge", "effective k"],
+        [str(len(result.k)), f"{flow.discharge:.5g}", f"{flow.effective_k:.5g}"],
+    ]
+    write_report(folder, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], rows=rows)
+
+
+def _sections(result: Permeability) -> Figure:
+    figure, axes = panels(2 * len(result.fields), 2, (4.6, 3.7))
+    for row, (direction, fields) in enumerate(result.fields.items()):
+        pressure, flux = fields.pressure, fields.centred_flux()
+        speed = np.linalg.norm(flux, axis=0)
+        if pressure.ndim == 3:
+            cut = min((axis for axis in range(3) if axis != direction), key=lambda axis: pressure.shape[axis])
+            middle = pressure.shape[cut] // 2
+            pressure, speed = pressure.take(middle, cut), speed.take(middle, cut)
+            flux = np.delete(flux.take(middle, cut + 1), cut, axis=0)
+        density_plot(axes[2 * row], pressure, np.isfinite(pressure), "pressure")
+        stream_plot(axes[2 * row + 1], flux, np.isfinite(pressure), speed=speed)
+        axes[2 * row].set_title(f"flow along axis {direction}")
+    return figure
+
+
+def _densities(result: "CellComparison") -> Figure:
+    count = len(result.snapshots)
+    figure, axes = panels(2 * count + 1, count, (3.4, 2.8))
+    states = [*result.walked, *result.iterated, result.stationary]
+    titles = [f"{method}, {steps} steps" for method in ("walk", "iteration") for steps in result.snapshots]
+    for axis, state, title in zip(axes, states, [*titles, "stationary state"], strict=True):
+        density_plot(axis, state, result.pores, "probability")
+        axis.set_title(title)
+    return figure
+
+
+def _macro(result: "TwoScaleFlow") -> Figure:
+    figure, (porosity, permeability, pressure) = panels(3, 1, (7, 2.9))
+    flow = result.flow
+    for axis, values, label in (
+        (porosity, result.porosity, "porosity"),
+        (permeability, result.k[:, 0, 0], "k along x"),
+    ):
+        figure.colorbar(axis.scatter(*flow.points.T, c=values, marker="s", s=60), label=label)
+    figure.colorbar(
+        pressure.tricontourf(*flow.nodes.T, flow.pressure, np.linspace(0, 1, 21), extend="both"), label="pressure"
+    )
+    pressure.quiver(*flow.points.T, *flow.flux.T, color="white")
+    return figure

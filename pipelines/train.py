@@ -1,0 +1,174 @@
+"""Training a network on a generated ensemble."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from scalebridge.cluster.runtime import already_connected, cluster_address, ray_runtime
+from scalebridge.configs.learning import Training
+from scalebridge.configs.porous import PorousStudy
+from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.examples import Examples
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.resources import require_memory
+from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.views import read_status
+from scalebridge.pipelines.evaluation import Evaluation, evaluate
+from scalebridge.pipelines.generate import RunOptions, refuse_to_overwrite
+from scalebridge.surrogates.networks import catalogue
+from scalebridge.surrogates.networks.catalogue import Description, build_network, load_network, read_description
+from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, Trainer, best_device
+
+_USUAL_HELD_OUT = 100
+_BYTES_PER_PIXEL = 6_000
+_WATCH_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Trained:
+    description: Description
+    parameters: int
+    evaluation: Evaluation
+
+    def summary(self) -> dict[str, Any]:
+        described = self.description.model_dump(include={"architecture", "boundary", "training", "history", "metrics"})
+        return described | {"parameters": self.parameters, "side_by_side": self.evaluation.side_by_side}
+
+
+def train(
+    data: Folder, settings: Training, out: Folder, options: RunOptions, publish: Callable[[Trained], None]
+) -> Trained:
+    """Train into the folder `out`, or go on there. A folder that holds another model is refused."""
+    study, (training, validation, test) = _splits(data, settings)
+    require_memory(
+        settings.batch * np.prod(study.shape) * _BYTES_PER_PIXEL, f"a batch of {settings.batch}", "lower `batch`"
+    )
+    names = build_network(settings.model, settings.network_options()).learns_from
+    plan = Plan(
+        settings.model,
+        settings.network_options(),
+        Examples(data, names, training),
+        Examples(data, names, validation),
+        **settings.model_dump(include={"epochs", "batch", "learning_rate", "augment", "precision", "seed"}),
+    )
+    description = _describe(study, settings, training, validation, test)
+    _require_same_model(out, description)
+    address = cluster_address(options.address)
+
+    with out.claim() as driver:
+        _require_same_model(out, description)
+        if out.read(catalogue.WEIGHTS_FILE) is None:
+            out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+            _optimise(plan, out, driver, settings.workers, replace(options, address=address))
+            outcome = Outcome.of(out.read(CHECKPOINT_FILE) or b"")
+            if outcome.epochs != plan.epochs:
+                raise RunError(f"training stopped after epoch {outcome.epochs} of {plan.epochs}")
+            description = description.model_copy(update={"history": outcome.history})
+            out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+            out.write(catalogue.WEIGHTS_FILE, catalogue.packed(outcome.weights))
+        out.remove(CHECKPOINT_FILE)
+
+        network, description = load_network(out.read, str(out))
+        evaluation = evaluate(network, Examples(data, ("geometry", "flux", "k"), test), study)
+        description = description.model_copy(update={"metrics": evaluation.metrics})
+        out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+        result = Trained(description, sum(each.numel() for each in network.parameters()), evaluation)
+        publish(result)
+    return result
+
+
+def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndarray]]:
+    """The last realisations are the test set, those before them the validation set, the first ones the training set."""
+    store, status = EnsembleStore(data), read_status(data)
+    study = PorousStudy.model_validate(store.attributes["configuration"]) if status.kind == "porous" else None
+    if study is None or not study.keeps_fields or len(study.shape) != 2:
+        raise RefusedError(f"{data} holds no 2-D flux fields: make a training set with `scalebridge generate porous`")
+    if not status.cases or status.cases[0].finished < status.realisations:
+        raise RefusedError(f"the ensemble in {data} is unfinished: let its `generate` command finish, or run it again")
+    if settings.model == "potentials" and study.conditions != "periodic":
+        raise RefusedError(
+            f"the default model is for periodic cells, and {data} is {study.conditions}: choose another --model"
+        )
+
+    usable = np.setdiff1d(np.arange(status.realisations), list(status.cases[0].failures))
+    usual = max(min(_USUAL_HELD_OUT, len(usable) // 10), 1)
+    test, validation = settings.test or usual, settings.validation or usual
+    rest = len(usable) - test - validation
+    if rest < (settings.train or 2):
+        wanted = f"{settings.train or 'at least 2'} + {validation} + {test}"
+        raise RefusedError(f"{data} has {len(usable)} images, and training, validation and test need {wanted}")
+    return study, [usable[: settings.train or rest], usable[rest : rest + validation], usable[rest + validation :]]
+
+
+def _describe(study: PorousStudy, settings: Training, *splits: np.ndarray) -> Description:
+    sizes = dict(zip(("train", "validation", "test"), map(len, splits), strict=True))
+    training = settings.model_dump(mode="json", exclude={"workers"}) | sizes
+    digest = hashlib.sha256(json.dumps([study.identity(), training]).encode())
+    digest.update(np.concatenate(splits).tobytes())
+    return Description(
+        architecture=settings.model,
+        options=settings.network_options(),
+        boundary=study.conditions,
+        geometry=study.identity(),
+        training=training,
+        fingerprint=digest.hexdigest(),
+    )
+
+
+def _require_same_model(out: Folder, wanted: Description) -> None:
+    content = out.read(catalogue.DESCRIPTION_FILE)
+    if content is None:
+        refuse_to_overwrite(out, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
+    elif (found := read_description(content, str(out))).fingerprint != wanted.fingerprint:
+        changes = [f"{key} was {old}" for key, old in found.training.items() if wanted.training.get(key) != old]
+        raise RefusedError(
+            f"{out} holds a different model ({', '.join(changes) or 'other data'}): choose another --out"
+        )
+
+
+def _optimise(plan: Plan, out: Folder, driver: str, workers: int | None, options: RunOptions) -> None:
+    progress = options.progress or (lambda done, total: None)
+    private = not (options.address or already_connected())
+    if private and (workers or torch.cuda.device_count()) <= 1:
+
+        def report(epoch: int, checkpoint: bytes | None) -> None:
+            out.write(CHECKPOINT_FILE, checkpoint or b"")
+            progress(epoch, plan.epochs)
+
+        with torch.random.fork_rng(devices=[]):
+            Trainer(plan, best_device(), out.read(CHECKPOINT_FILE)).run(report)
+        return
+
+    with ray_runtime(options.address, workers or torch.cuda.device_count()), _watching(out, plan.epochs, progress):
+        from scalebridge.cluster.preflight import check_nodes
+        from scalebridge.cluster.training import train_on_ray
+
+        if not private:
+            check_nodes(out, driver)
+        train_on_ray(plan, out, workers, private)
+
+
+@contextmanager
+def _watching(out: Folder, epochs: int, progress: Callable[[int, int], None]) -> Iterator[None]:
+    """The workers are other processes; their checkpoint tells how far they are."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_WATCH_SECONDS):
+            checkpoint = out.read(CHECKPOINT_FILE)
+            progress(Outcome.of(checkpoint).epochs if checkpoint else 0, epochs)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
