@@ -12,6 +12,7 @@ from typing import Any
 import ray
 
 from scalebridge.cluster.actor import Solver
+from scalebridge.cluster.runtime import cluster_cores
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.provenance import build
@@ -87,7 +88,7 @@ class ActorPool:
             self._await(worker, worker.actor.run.remote(worker.task))
 
     def _grow(self) -> None:
-        cores = int(ray.cluster_resources().get("CPU", 0))
+        cores = cluster_cores()
         wanted = min(self._cap or cores + max(cores // 2, 1), self._unfinished)
         for _ in range(wanted - len(self._workers)):
             worker = _Worker(self._actor_class.remote())

@@ -41,6 +41,12 @@ def already_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+def cluster_cores() -> int:
+    import ray
+
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
 @contextmanager
 def ray_runtime(address: str | None, cores: int, environment: Mapping[str, str] | None = None) -> Iterator[None]:
     """Be connected to Ray for a while. A connection that the caller has made is used, and left open."""

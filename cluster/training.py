@@ -1,5 +1,6 @@
 """Data-parallel training on Ray Train."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -19,6 +20,8 @@ from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.surrogates.errors import DivergedError
 from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Plan, Trainer
+
+logger = logging.getLogger(__name__)
 
 _MOST_FAILURES = 3
 _RAY_FOLDER = ".ray-train"
@@ -73,14 +76,19 @@ def _rank_loop(config: dict[str, Any]) -> None:
         folder.write(config["verdict"], str(error).encode())
 
 
-def train_on_ray(plan: Plan, folder: Folder, workers: int | None, private: bool) -> None:
-    """Train until the folder's checkpoint has all epochs: on GPUs if the cluster has any, one a worker."""
+def train_on_ray(plan: Plan, folder: Folder, workers: int | None, gpus: int, private: bool) -> None:
+    """Train until the folder's checkpoint has all epochs: on GPUs if the cluster has any, one a worker.
+
+    A non-zero `gpus` asks for GPUs that an autoscaler has yet to start.
+    """
     resources = ray.cluster_resources()
-    gpus = int(resources.get("GPU", 0))
+    gpus = gpus or int(resources.get("GPU", 0))
     workers = workers or gpus or 1
     kind = "GPU" if gpus else "CPU"
-    if workers > resources.get(kind, 0):
-        raise RefusedError(f"{workers} workers need {workers} {kind}s, and Ray has {resources.get(kind, 0):.0f}")
+    if workers > (present := int(resources.get(kind, 0))):
+        if private:
+            raise RefusedError(f"{workers} workers need {workers} {kind}s, and this machine has {present}")
+        logger.warning("waiting for %d %ss, of which the cluster has %d so far", workers, kind, present)
     if len(plan.training) < 2 * workers:
         raise RefusedError(f"{len(plan.training)} training images are too few for {workers} workers")
 

@@ -79,20 +79,23 @@ def run_ensemble(
 
 
 def _plan(store: EnsembleStore, cases: int, realisations: int, retry_failed: bool) -> tuple[list[Task], int, bool]:
-    marks = store.marks()
-    any_success = any(len(mark.failures) < mark.rows for mark in marks.values())
-    tasks, damaged = [], 0
+    marks = [store.marks(case, realisations) for case in range(cases)]
+    any_success = any(len(mark.failures) < mark.rows for own in marks for mark in own.values())
+    damaged = {
+        (case, chunk)
+        for case in range(cases)
+        for chunk, values in store.verified(case, marks[case], store.outputs)
+        if values is None
+    }
+    tasks = []
     for chunk, rows in store.chunks(realisations):
         for case in range(cases):
-            mark = marks.get((case, chunk))
-            if mark is None:
-                tasks.append(Task(case, chunk, rows))
-            elif store.read_chunk(case, chunk, mark, store.outputs) is None:
-                tasks.append(Task(case, chunk, max(rows, mark.rows)))
-                damaged += 1
-            else:
-                # When nothing has ever worked the fault lay in the set-up, which the user may have mended.
-                retried = tuple(mark.failures) if retry_failed or not any_success else ()
-                if retried or mark.rows < rows:
-                    tasks.append(Task(case, chunk, max(rows, mark.rows), mark.rows, retried))
-    return tasks, damaged, any_success
+            mark = marks[case].get(chunk)
+            if mark is None or (case, chunk) in damaged:
+                tasks.append(Task(case, chunk, max(rows, mark.rows if mark else 0)))
+                continue
+            # When nothing has ever worked the fault lay in the set-up, which the user may have mended.
+            retried = tuple(mark.failures) if retry_failed or not any_success else ()
+            if retried or mark.rows < rows:
+                tasks.append(Task(case, chunk, max(rows, mark.rows), mark.rows, retried))
+    return tasks, len(damaged), any_success

@@ -19,6 +19,7 @@ from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.store import FORMAT_VERSION, MARKS, STORE_NAME, EnsembleStore
 
 _MOST_CHUNKS = 1024
+_CHUNKS_FOR_A_CORE = 16
 _LARGEST_CHUNK_BYTES = 32 * 2**20
 
 
@@ -29,6 +30,7 @@ class Description:
     configuration: Mapping[str, Any]
     realisations: int
     chunk: int | None = None
+    cores: int = 1
 
 
 def fingerprint(identity: Mapping[str, Any]) -> str:
@@ -60,7 +62,7 @@ def prepare_store(folder: Folder, layout: Layout, description: Description) -> E
             "identity": description.identity,
             "seed": description.identity.get("seed"),
             "versions": versions(),
-            "chunk": description.chunk or _chunk_rows(layout, description.realisations),
+            "chunk": description.chunk or chunk_rows(layout, description.realisations, description.cores),
             "outputs": list(layout.outputs),
             "case_dimension": layout.case_dimension,
         }
@@ -90,9 +92,10 @@ def consolidate(store: Store) -> None:
         zarr.consolidate_metadata(store)
 
 
-def _chunk_rows(layout: Layout, realisations: int) -> int:
-    """The experiment's own choice, or the multiple of it that keeps the number of files bounded."""
-    wanted = layout.chunk * -(-realisations // (layout.chunk * _MOST_CHUNKS))
+def chunk_rows(layout: Layout, realisations: int, cores: int) -> int:
+    """The experiment's own choice, or the multiple of it that bounds the number of files yet keeps all cores busy."""
+    most_chunks = max(_MOST_CHUNKS, _CHUNKS_FOR_A_CORE * cores // layout.cases)
+    wanted = layout.chunk * -(-realisations // (layout.chunk * most_chunks))
     return max(min(wanted, _LARGEST_CHUNK_BYTES // layout.row_bytes()), 1)
 
 

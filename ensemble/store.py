@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from scalebridge.ensemble.marks import Mark, Task, checksums
 FORMAT_VERSION = 1
 STORE_NAME = "ensemble.zarr"
 MARKS = "progress/marks"
+_BLOCK_BYTES = 2**25
+_MOST_CHUNKS_AT_ONCE = 256
 # What Zarr's codecs raise on bytes that they did not write.
 _UNREADABLE = (ValueError, RuntimeError, IndexError)
 
@@ -46,8 +50,8 @@ class EnsembleStore:
     def _arrays(self) -> dict[str, zarr.Array]:
         return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
 
-    def _region(self, case: int, chunk: int) -> tuple[int | slice, ...]:
-        rows = slice(chunk * self.chunk_rows, (chunk + 1) * self.chunk_rows)
+    def _region(self, case: int, chunk: int, stop: int | None = None) -> tuple[int | slice, ...]:
+        rows = slice(chunk * self.chunk_rows, (stop or chunk + 1) * self.chunk_rows)
         return (case, rows) if self.case_dimension else (rows,)
 
     def mark(self, case: int, chunk: int) -> Mark | None:
@@ -56,21 +60,41 @@ class EnsembleStore:
         except _UNREADABLE:
             return None
 
-    def marks(self) -> dict[tuple[int, int], Mark]:
-        """The mark of each (case, chunk) that has a readable one."""
+    def marks(self, case: int, realisations: int) -> dict[int, Mark]:
+        """The readable marks among the chunks that hold the first `realisations`."""
+        count = min(-(-realisations // self.chunk_rows), self._arrays[MARKS].shape[1])
         try:
-            found = {place: _parsed(text) for place, text in np.ndenumerate(np.asarray(self._arrays[MARKS][:]))}
+            found = [_parsed(text) for text in np.asarray(self._arrays[MARKS][case, :count]).tolist()]
         except _UNREADABLE:
-            found = {place: self.mark(*place) for place in np.ndindex(self._arrays[MARKS].shape)}
-        return {(place[0], place[1]): mark for place, mark in found.items() if mark}
+            found = [self.mark(case, chunk) for chunk in range(count)]
+        return {chunk: mark for chunk, mark in enumerate(found) if mark}
 
     def read_chunk(self, case: int, chunk: int, mark: Mark, names: Sequence[str]) -> dict[str, np.ndarray] | None:
         """The marked rows of these outputs, or None if they are not what was written."""
         try:
-            values = {name: np.asarray(self._arrays[name][self._region(case, chunk)])[: mark.rows] for name in names}
+            values = {name: np.asarray(self._arrays[name][self._region(case, chunk)]) for name in names}
         except _UNREADABLE:
             return None
-        return values if checksums(values, mark.rows).items() <= mark.checksums.items() else None
+        return _if_intact(values, mark)
+
+    def verified(
+        self, case: int, marks: Mapping[int, Mark], names: Sequence[str]
+    ) -> Iterator[tuple[int, dict[str, np.ndarray] | None]]:
+        """`read_chunk` for each marked chunk. Neighbours are fetched together, which hides the storage's latency."""
+        arrays = [self._arrays[name] for name in names]
+        chunk_bytes = sum(prod(array.chunks) * array.dtype.itemsize for array in arrays)
+        together = min(max(_BLOCK_BYTES // chunk_bytes, 1), _MOST_CHUNKS_AT_ONCE)
+        for block, group in groupby(sorted(marks), lambda chunk: chunk // together):
+            chunks = list(group)
+            try:
+                region = self._region(case, block * together, chunks[-1] + 1)
+                fetched = {name: np.asarray(array[region]) for name, array in zip(names, arrays, strict=True)}
+            except _UNREADABLE:
+                yield from ((chunk, self.read_chunk(case, chunk, marks[chunk], names)) for chunk in chunks)
+                continue
+            for chunk in chunks:
+                first = chunk % together * self.chunk_rows
+                yield chunk, _if_intact({name: array[first:] for name, array in fetched.items()}, marks[chunk])
 
     def blank_chunk(self, chunk: int) -> dict[str, np.ndarray]:
         """NaN for each output, as long as the whole chunk: writing all of it never reads what was there."""
@@ -99,18 +123,23 @@ class EnsembleStore:
         """Verified outputs of the realisations that succeeded, and the messages of those that failed."""
         parts: dict[str, list[np.ndarray]] = {name: [] for name in names}
         failures: dict[int, str] = {}
+        marks = self.marks(case, realisations)
+        found = self.verified(case, marks, names)
         for chunk, rows in self.chunks(realisations):
-            mark = self.mark(case, chunk)
-            values = self.read_chunk(case, chunk, mark, names) if mark and mark.rows >= rows else None
+            mark = marks.get(chunk)
+            values = next(found)[1] if mark and mark.rows >= rows else None
             if mark is None or values is None:
-                raise RunError(
-                    f"chunk {chunk} in {self.folder} is unfinished or damaged: run the study's command again"
-                )
+                raise RunError(f"chunk {chunk} in {self.folder} is unfinished or damaged")
             failed = {number: text for number, text in mark.failures.items() if number < realisations}
             failures |= failed
             for name in names:
                 parts[name].append(np.delete(values[name][:rows], [n % self.chunk_rows for n in failed], axis=0))
         return {name: np.concatenate(arrays) for name, arrays in parts.items()}, failures
+
+
+def _if_intact(values: Mapping[str, np.ndarray], mark: Mark) -> dict[str, np.ndarray] | None:
+    marked = {name: array[: mark.rows] for name, array in values.items()}
+    return marked if checksums(marked, mark.rows).items() <= mark.checksums.items() else None
 
 
 def _parsed(text: str) -> Mark | None:

@@ -41,9 +41,9 @@ def read_status(folder: Folder) -> Status:
         labels = [None]
         if store.case_dimension:
             labels = np.asarray(zarr.open_array(store.group.store, path=store.case_dimension, mode="r")[:]).tolist()
-        marks, rows = store.marks(), dict(store.chunks(wanted))
+        rows = dict(store.chunks(wanted))
         for index, label in enumerate(labels):
-            own = {chunk: marks[index, chunk] for chunk in rows if (index, chunk) in marks}
+            own = store.marks(index, wanted)
             failures = {
                 number: text for mark in own.values() for number, text in mark.failures.items() if number < wanted
             }

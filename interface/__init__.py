@@ -1,5 +1,6 @@
 """Scalebridge: from random microstructures to calibrated distributions of their effective properties."""
 
+from scalebridge.clusters import scaling, specimen
 from scalebridge.errors import InputError, RunFailed
 from scalebridge.networks import compare, predict, train
 from scalebridge.porous import cell, fe2, permeability
@@ -19,6 +20,8 @@ __all__ = [
     "predict",
     "preset",
     "report",
+    "scaling",
+    "specimen",
     "status",
     "train",
     "upscale",

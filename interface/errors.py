@@ -23,6 +23,9 @@ def translated_errors() -> Iterator[None]:
             raise InputError(
                 f"this needs {error.name}, which is not installed: run {_install_command(extra)}"
             ) from error
+        if isinstance(error, ModuleNotFoundError) and error.name in ("petsc4py", "mpi4py"):
+            remedy = "run `make petsc` in the checkout, and use .conda/bin/scalebridge"
+            raise InputError(f"this needs {error.name}, which comes from conda-forge: {remedy}") from error
         from scalebridge.configs.base import StudyError
         from scalebridge.ensemble.errors import RefusedError, RunError
         from scalebridge.readers.errors import ReadError

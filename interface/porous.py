@@ -48,6 +48,13 @@ def permeability(
         raise InputError(f"the boundary must be sealed, brownian or periodic, not {boundary!r}")
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
+    choice = PoreChoice(pore, below, above, phases, voxel)
+    if solver == "mpi":
+        from scalebridge.pipelines.distributed import permeability_on_ranks
+
+        if fields or out is not None:
+            raise InputError("the mpi solver gives k alone, since no rank holds the whole field: leave out --out")
+        return permeability_on_ranks(image, choice, boundary, axes, petsc or {})
     if solver == "petsc" or petsc:
         from scalebridge.pipelines.problems.base import check_solver
 
@@ -63,7 +70,7 @@ def permeability(
     # The error of k is the square of the fields' error.
     accuracy = min(tolerance, 1e-8) if fields and tolerance <= 0.1 else tolerance
     method = FlowSolver(solver, accuracy, min(threads or usable_cores(), usable_cores()), petsc or {})
-    result = permeability(image, PoreChoice(pore, below, above, phases, voxel), boundary, method, axes, fields)
+    result = permeability(image, choice, boundary, method, axes, fields)
     if out is not None:
         publish_flow(result, folder)
     return result

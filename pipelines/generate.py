@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from scalebridge.cluster.runtime import already_connected, cluster_address, ray_runtime
+from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Study
 from scalebridge.configs.loading import study_text
 from scalebridge.ensemble.errors import RefusedError
@@ -37,7 +37,11 @@ class Run:
 
     def fill(self, realisations: int) -> RunRecord:
         study = self._study.model_copy(update={"realisations": realisations})
-        prepare_store(self._job.folder, self._job.experiment.layout, _description(study))
+        cores = study.workers or 1
+        if self._on_cluster and study.workers is None:
+            self._connect(1)
+            cores = cluster_cores()
+        prepare_store(self._job.folder, self._job.experiment.layout, replace(_description(study), cores=cores))
         self._job.folder.write("study.yaml", study_text(study).encode())
         pool = in_process if study.workers == 0 else self._on_ray
         return run_ensemble(self._job, realisations, pool, self._options.progress, self._options.retry_failed)
@@ -45,12 +49,15 @@ class Run:
     def release_workers(self) -> None:
         self._runtime.close()
 
+    def _connect(self, local_cores: int) -> None:
+        self._runtime.enter_context(ray_runtime(self._address, local_cores))
+
     def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
         workers = self._study.workers
         if not self._on_cluster and workers is None:
             fitting = (usable_memory() - _RAY_BYTES) // _worker_bytes(job.experiment)
             workers = max(min(usable_cores(), fitting), 1)
-        self._runtime.enter_context(ray_runtime(self._address, workers or 1))
+        self._connect(workers or 1)
         from scalebridge.cluster.pool import ActorPool
         from scalebridge.cluster.preflight import check_nodes
 

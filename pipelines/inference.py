@@ -10,7 +10,7 @@ from scalebridge.pipelines.problems.base import Evidence
 from scalebridge.pipelines.results import Case, ClosedFormCheck, Comparison, Knowledge
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
-from scalebridge.surrogates.chaos.from_samples import expand_samples
+from scalebridge.surrogates.chaos.from_samples import expand_samples, with_moments_of
 from scalebridge.surrogates.distribution import Distribution, Statistics
 from scalebridge.surrogates.filter.assimilate import assimilate
 from scalebridge.surrogates.filter.problem import InverseProblem
@@ -24,6 +24,8 @@ MEAN_TOLERANCE, STD_TOLERANCE, CORRELATION_TOLERANCE = 0.1, 0.05, 0.05
 
 def infer(evidence: Evidence, label: int | float | str | None, method: str, failures: Mapping[int, str]) -> Case:
     measurement, fit = expand_samples(evidence.samples)
+    fine = evidence.measured.physical(evidence.samples)
+    measurement = with_moments_of(fine, measurement, evidence.measured.physical)
     problem = InverseProblem(evidence.prior, evidence.model, measurement, evidence.noise_std)
     expansion, record = assimilate(problem, method)
     prior, posterior = Distribution(evidence.parameters, evidence.prior), Distribution(evidence.parameters, expansion)
@@ -32,7 +34,6 @@ def infer(evidence: Evidence, label: int | float | str | None, method: str, fail
     draws = posterior.even_draws()
     scatter = expansion.given(measurement.germs)
     parameters = expansion.evaluate(normal_design(_KEPT_SAMPLES, len(expansion.germs)))
-    fine = evidence.measured.physical(evidence.samples)
     coarse = evidence.measured.physical(evidence.model(parameters))
     comparisons = _compare(evidence.measured.names, True, fine, coarse)
     if evidence.unseen:
@@ -44,7 +45,10 @@ def infer(evidence: Evidence, label: int | float | str | None, method: str, fail
     if failures:
         notes.append(f"{len(failures)} realisations failed and are not in the fit, which may bias it.")
     if check and not check.passed:
-        notes.append("The posterior misses the closed-form check: the prior or the noise outweighs the data.")
+        notes.append(
+            "The posterior misses the closed-form check: the prior or the noise outweighs the data, or "
+            "there are too few realisations to learn their distribution's shape."
+        )
     if record.inconsistency[record.method] > _DOUBTFUL_FILTER:
         off = record.inconsistency[record.method]
         notes.append(f"The {record.method} update is {off:.2g} standard deviations from solving this problem.")

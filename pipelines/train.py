@@ -66,7 +66,7 @@ def train(
         _require_same_model(out, description)
         if out.read(catalogue.WEIGHTS_FILE) is None:
             out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
-            _optimise(plan, out, driver, settings.workers, replace(options, address=address))
+            _optimise(plan, out, driver, settings, replace(options, address=address))
             outcome = Outcome.of(out.read(CHECKPOINT_FILE) or b"")
             if outcome.epochs != plan.epochs:
                 raise RunError(f"training stopped after epoch {outcome.epochs} of {plan.epochs}")
@@ -109,7 +109,7 @@ def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndar
 
 def _describe(study: PorousStudy, settings: Training, *splits: np.ndarray) -> Description:
     sizes = dict(zip(("train", "validation", "test"), map(len, splits), strict=True))
-    training = settings.model_dump(mode="json", exclude={"workers"}) | sizes
+    training = settings.model_dump(mode="json", exclude={"workers", "gpus"}) | sizes
     digest = hashlib.sha256(json.dumps([study.identity(), training]).encode())
     digest.update(np.concatenate(splits).tobytes())
     return Description(
@@ -133,9 +133,12 @@ def _require_same_model(out: Folder, wanted: Description) -> None:
         )
 
 
-def _optimise(plan: Plan, out: Folder, driver: str, workers: int | None, options: RunOptions) -> None:
+def _optimise(plan: Plan, out: Folder, driver: str, settings: Training, options: RunOptions) -> None:
+    workers = settings.workers or settings.gpus or None
     progress = options.progress or (lambda done, total: None)
     private = not (options.address or already_connected())
+    if private and settings.gpus > torch.cuda.device_count():
+        raise RefusedError(f"gpus is {settings.gpus}, and this machine has {torch.cuda.device_count()}")
     if private and (workers or torch.cuda.device_count()) <= 1:
 
         def report(epoch: int, checkpoint: bytes | None) -> None:
@@ -152,7 +155,7 @@ def _optimise(plan: Plan, out: Folder, driver: str, workers: int | None, options
 
         if not private:
             check_nodes(out, driver)
-        train_on_ray(plan, out, workers, private)
+        train_on_ray(plan, out, workers, settings.gpus, private)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from scalebridge.solvers.errors import NotConvergedError, ProblemError
 _serial_numbers = itertools.count()
 
 
-def configured_ksp(matrix: Any, options: Mapping[str, object]) -> Any:
+def configured_ksp(matrix: Any, options: Mapping[str, object], tolerance: float | None = None) -> Any:
     """A KSP for `matrix`. Options are PETSc's own, without the dash, and reach no other solver in the process."""
     prefix = f"scalebridge{next(_serial_numbers)}_"
     database = PETSc.Options(prefix)
@@ -20,11 +20,18 @@ def configured_ksp(matrix: Any, options: Mapping[str, object]) -> Any:
     ksp = PETSc.KSP().create(matrix.getComm())
     ksp.setOptionsPrefix(prefix)
     ksp.setOperators(matrix)
+    ksp.setTolerances(rtol=tolerance)
     try:
         ksp.setFromOptions()
     except PETSc.Error as error:
         raise ProblemError(f"PETSc rejects the options {dict(options)}: {str(error).splitlines()[-1]}") from error
     return ksp
+
+
+def multigrid_unless(options: Mapping[str, object]) -> dict[str, object]:
+    """The user's options, completed to conjugate gradients with algebraic multigrid."""
+    given = {name.lstrip("-"): value for name, value in options.items()}
+    return {"ksp_type": "cg", **({} if "pc_type" in given else {"pc_type": "gamg", "pc_gamg_threshold": 0.01}), **given}
 
 
 def check_options(options: Mapping[str, object]) -> None:

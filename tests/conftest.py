@@ -1,11 +1,32 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from support import ROOT, require_isolation
+
 # Subprocesses and Ray's workers find the test helpers, and the programs of the environment under test.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
-os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), str(ROOT / ".tools/bin"), os.environ["PATH"]])
 os.environ.pop("RAY_ADDRESS", None)
 # Two test processes share the machine, and spinning BLAS threads would only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run a test marked `hosts` again, alone, in namespaces of its own."""
+    if not pyfuncitem.get_closest_marker("hosts") or os.environ.get("SCALEBRIDGE_HOSTS"):
+        return None
+    require_isolation()
+    command = [ROOT / "tests/isolated", sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "", pyfuncitem.nodeid]
+    options = ["-p", "no:cacheprovider", "--basetemp", pyfuncitem.funcargs["tmp_path"] / "t"]
+    environment = os.environ | {"SCALEBRIDGE_HOSTS": "1"}
+    inner = subprocess.run(command + options, cwd=ROOT, env=environment, capture_output=True, text=True)
+    if inner.returncode:
+        pytest.fail(inner.stdout + inner.stderr, pytrace=False)
+    if "1 passed" not in inner.stdout:
+        pytest.skip(inner.stdout.strip().splitlines()[-2])
+    return True

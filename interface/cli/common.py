@@ -26,7 +26,7 @@ Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above 
 
 
 def default_folder(study: str) -> str:
-    return f"runs/{Path(study).stem}"
+    return f"{os.environ.get('SCALEBRIDGE_RUNS', 'runs')}/{Path(study).stem}"
 
 
 @contextmanager
@@ -47,6 +47,13 @@ def working() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
+    if not _speaks():
+        raise typer.Exit
+
+
+def _speaks() -> bool:
+    """Under mpiexec every rank has the same outcome, and only the first reports it."""
+    return "mpi4py.MPI" not in sys.modules or sys.modules["mpi4py.MPI"].COMM_WORLD.rank == 0
 
 
 def print_json(content: dict[str, Any]) -> None:
@@ -54,5 +61,6 @@ def print_json(content: dict[str, Any]) -> None:
 
 
 def _leave(code: int, message: str) -> NoReturn:
-    print(message, file=sys.stderr)
+    if _speaks():
+        print(message, file=sys.stderr)
     raise typer.Exit(code)

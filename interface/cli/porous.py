@@ -50,7 +50,7 @@ def permeability(
     ] = Boundary.sealed,
     axis: Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")] = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
-    solver: Annotated[str, typer.Option(help="auto, petsc or scipy.")] = "auto",
+    solver: Annotated[str, typer.Option(help="auto, petsc, scipy, or mpi under mpiexec.")] = "auto",
     threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
@@ -68,10 +67,6 @@ def check_solver(solver: str, options: Mapping[str, object]) -> None:
         if options:
             raise StudyError("the `petsc` options would be ignored: set solver=petsc, or remove them")
         return
-    if find_spec("petsc4py") is None:
-        raise StudyError(
-            "the petsc solver needs petsc4py: run `make petsc` in the checkout, and use .conda/bin/scalebridge"
-        )
     from scalebridge.solvers.petsc import check_options
 
     check_options(options)

@@ -51,12 +51,7 @@ class Lattice:
     @cached_property
     def compatibility(self) -> sparse.csr_array:
         """The (m, 3 free) matrix B that turns the free nodes' displacements into bar elongations."""
-        rows = np.repeat(np.arange(len(self.bars)), 6)
-        columns = (3 * self.bars[:, :, None] + np.arange(3)).ravel()
-        values = np.stack([-self.directions, self.directions], axis=1).ravel()
-        inside = columns < 3 * self.free
-        indices = rows[inside].astype(np.int32), columns[inside].astype(np.int32)
-        return sparse.csr_array((values[inside], indices), shape=(len(self.bars), 3 * self.free))
+        return compatibility_matrix(self.bars, self.directions, self.free)
 
     def affine_elongations(self, strains: np.ndarray) -> np.ndarray:
         """(loads, m) elongations ℓ n·εn if every node followed the uniform strains (loads, 3, 3)."""
@@ -65,6 +60,15 @@ class Lattice:
     def stiffness_matrix(self, moduli: np.ndarray) -> sparse.csr_array:
         """Bᵀ diag(E A/ℓ) B for the bars' Young's moduli (m,)."""
         return (self.compatibility.T @ (self.compatibility * (moduli * self.unit_stiffness)[:, None])).tocsr()
+
+
+def compatibility_matrix(bars: np.ndarray, directions: np.ndarray, free: int) -> sparse.csr_array:
+    rows = np.repeat(np.arange(len(bars)), 6)
+    columns = (3 * bars[:, :, None] + np.arange(3)).ravel()
+    values = np.stack([-directions, directions], axis=1).ravel()
+    inside = columns < 3 * free
+    indices = rows[inside].astype(np.int32), columns[inside].astype(np.int32)
+    return sparse.csr_array((values[inside], indices), shape=(len(bars), 3 * free))
 
 
 def build_lattice(edge: float, bars: int, seed: int = 0) -> Lattice:

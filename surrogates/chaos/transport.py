@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-# Beyond six the fit is slow and poorly determined; further principal axes are taken as Gaussian.
+# Beyond six the fit is slow and poorly determined; further axes pass through unchanged.
 MOST_MAPPED_AXES = 6
 _HIGHEST_ORDER = 4
 _SAMPLES_PER_COEFFICIENT = 10

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg, splu
 
 from scalebridge.solvers.errors import NotConvergedError
+from scalebridge.solvers.porous.voxel.clusters import clusters
 from scalebridge.solvers.porous.voxel.system import System
 
 _MOST_REFINEMENTS = 20
@@ -16,36 +16,53 @@ _REDUCTION = 1e-5
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 
+def number_unknowns(system: System) -> np.ndarray:
+    """For each cell, ghosts included, the number of its unknown pressure, or −1."""
+    grid = system.grid
+    cells = np.flatnonzero(system.active)
+    if grid.boundary == "periodic":
+        # Each cluster's pressure is free by a constant, so one of its cells keeps the value that it has.
+        cluster = clusters(system.edges[0], len(grid.blocks))[grid.aggregate[cells]]
+        cells = np.delete(cells, np.unique(cluster, return_index=True)[1])
+    unknown = np.full(grid.size, -1, np.int32)
+    unknown[cells] = np.arange(len(cells))
+    unknown[system.ghosts[:, 0]] = unknown[system.ghosts[:, 1]]
+    return unknown
+
+
+def faces_between(system: System, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cells (m, 2) and conductances (m,) of the open faces that lie before the cells from `low` to `high`."""
+    grid, fixed = system.grid, system.fixed[:, 0]
+    # The face at a periodic axis's high end is the one at its low end again.
+    counted = grid.aggregate[low:high] >= 0
+    counted[fixed[(low <= fixed) & (fixed < high)] - low] = True
+    ends, conductances = [], []
+    for faces, stride, weight in zip(grid.faces, grid.strides, grid.weights, strict=True):
+        cells = low + np.flatnonzero(counted & (faces[low:high] > 0))
+        ends.append(np.column_stack([cells - stride, cells]))
+        conductances.append(weight * faces[cells].astype(float))
+    return np.concatenate(ends), np.concatenate(conductances)
+
+
+def difference_matrix(unknowns: np.ndarray, count: int) -> sparse.csr_array:
+    """From the unknown pressures to their rise across each face, given the faces' unknowns (m, 2)."""
+    face, side = np.nonzero(unknowns >= 0)
+    return sparse.csr_array(
+        (2.0 * side - 1, (face.astype(np.int32), unknowns[face, side])), shape=(len(unknowns), count)
+    )
+
+
 def relax_assembled(
     system: System, tolerance: float, make_inverse: Callable[[sparse.csr_array], Inverse]
 ) -> tuple[float, float, int]:
     """Refine until a correction lowers the dissipation by less than the tolerance."""
     grid, pressure = system.grid, system.pressure
-    cells = np.flatnonzero(system.active)
-    unknown = np.full(grid.size, -1, np.int32)
-    unknown[cells] = np.arange(len(cells))
-    # The face at a periodic axis's high end is the one at its low end again.
-    counted = unknown >= 0
-    counted[system.fixed[:, 0]] = True
-    unknown[system.ghosts[:, 0]] = unknown[system.ghosts[:, 1]]
-
-    after = [np.flatnonzero(counted & (faces > 0)) for faces in grid.faces]
-    conductance = np.concatenate(
-        [w * g[each].astype(float) for w, g, each in zip(grid.weights, grid.faces, after, strict=True)]
-    )
-    ends = np.concatenate(
-        [np.column_stack([each - stride, each]) for each, stride in zip(after, grid.strides, strict=True)]
-    )
-    face, side = np.nonzero(unknown[ends] >= 0)
-    indices = face.astype(np.int32), unknown[ends[face, side]]
-    difference = sparse.csr_array((2.0 * side - 1, indices), shape=(len(ends), len(cells)))
-    matrix = (difference.T @ (difference * conductance[:, None])).tocsr()
-    if grid.boundary == "periodic":
-        # Each cluster's pressure is free by a constant. Its right side sums to zero, so a tie carries nothing.
-        anchors = np.unique(connected_components(matrix, directed=False)[1], return_index=True)[1].astype(np.int32)
-        ties = np.maximum(matrix.diagonal()[anchors], conductance.min())
-        matrix = matrix + sparse.csr_array((ties, (anchors, anchors)), shape=matrix.shape)
-    inverse = make_inverse(matrix)
+    unknown = number_unknowns(system)
+    ends, conductance = faces_between(system, 0, grid.size)
+    if unknown.max() < 0:
+        return float(conductance @ np.diff(pressure[ends])[:, 0] ** 2), 0.0, 0
+    difference = difference_matrix(unknown[ends], int(unknown.max()) + 1)
+    inverse = make_inverse((difference.T @ (difference * conductance[:, None])).tocsr())
 
     moved = np.flatnonzero(unknown >= 0)
     error = np.inf
@@ -78,15 +95,13 @@ def scipy_inverse(matrix: sparse.csr_array, dimensions: int) -> Inverse:
 def petsc_inverse(matrix: sparse.csr_array, options: Mapping[str, object]) -> Inverse:
     from petsc4py import PETSc
 
-    from scalebridge.solvers.petsc import configured_ksp, solve_or_raise
+    from scalebridge.solvers.petsc import configured_ksp, multigrid_unless, solve_or_raise
 
     matrix.sort_indices()
     csr = matrix.indptr.astype(PETSc.IntType), matrix.indices.astype(PETSc.IntType), matrix.data
     operator = PETSc.Mat().createAIJ(matrix.shape, csr=csr, comm=PETSc.COMM_SELF)
     operator.setOption(PETSc.Mat.Option.SPD, True)
-    ksp = configured_ksp(
-        operator, {"ksp_type": "cg", "pc_type": "gamg", "pc_gamg_threshold": 0.01, "ksp_rtol": _REDUCTION, **options}
-    )
+    ksp = configured_ksp(operator, multigrid_unless(options), _REDUCTION)
     solution, right_side = operator.createVecs()
 
     def inverse(residual: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from scalebridge.solvers.porous.voxel.grid import Grid, padded_shape
 from scalebridge.solvers.porous.voxel.system import System, edges_inside, pose
 
 # Peak bytes for each cell: what was measured on the least favourable images, rounded up.
-_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 55, 150, 1200, 40
+_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 150, 1200, 40
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,7 @@ class FlowSolver:
                     ratio = grid.shape[other] * grid.edges[other] / system.length
                     k[axis, other] = k[other, axis] = system.permeability(mixed) * ratio
                 if axis != axes[-1]:
-                    # The product with a converged field is insensitive to this one's rounding.
-                    earlier[axis] = system.pressure.astype(np.float32 if grid.binary else np.float64)
+                    earlier[axis] = system.pressure
             if fields:
                 kept[axis] = system.fields()
             del system
@@ -95,7 +94,5 @@ def _sum_over_faces(faces: np.ndarray, stride: int, active: np.ndarray, first: n
     total = 0.0
     for cell in range(stride, len(faces)):
         if active[cell]:
-            total += (
-                faces[cell] * (first[cell] - first[cell - stride]) * (np.float64(second[cell]) - second[cell - stride])
-            )
+            total += faces[cell] * (first[cell] - first[cell - stride]) * (second[cell] - second[cell - stride])
     return total

@@ -1,0 +1,16 @@
+# docker build --tag REGISTRY/scalebridge:0.1.0 .
+FROM python:3.11-slim
+
+# KubeRay's health probes call wget.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
+
+ARG EXTRAS=cluster,cloud,torch
+COPY . /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]"
+
+RUN useradd --create-home --uid 1000 scalebridge
+USER 1000
+WORKDIR /home/scalebridge
+ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+CMD ["scalebridge", "--help"]

@@ -1,0 +1,37 @@
+# A Ray cluster on hosts that you reach by SSH. Fill in the hosts and the user, then, from this folder:
+#
+#   ray get-auth-token --generate
+#   ray up cluster.yaml
+#   ray submit cluster.yaml pipelines/upscale.py
+#   ray down cluster.yaml
+#
+# Each host needs Python 3.11 or newer as python3, rsync, and the run's folder at the same path (a shared home will do).
+cluster_name: scalebridge
+
+provider:
+  type: local
+  head_ip: 127.0.0.1
+  worker_ips: []
+
+auth:
+  ssh_user: YOUR_USER
+  # ssh_private_key: ~/.ssh/id_ed25519
+
+file_mounts:
+  ~/.scalebridge/source: .
+  ~/.scalebridge/token: ~/.ray/auth_token
+rsync_exclude: ["**/.git"]
+rsync_filter: [".gitignore"]
+
+setup_commands:
+  - bash ~/.scalebridge/source/cluster/templates/install-node.sh cluster
+
+# `ray stop` ends all of this user's Ray processes on the host.
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --dashboard-host=127.0.0.1 --disable-usage-stats
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs the checkout that `ray up` has copied to this node: install-node.sh EXTRAS [RUNS]
+set -euo pipefail
+base=~/.scalebridge
+
+# Nodes that share a home folder take turns.
+exec 9>"$base/lock"
+flock 9
+
+[ -x "$base/env/bin/python" ] || "${PYTHON:-python3}" -m venv "$base/env"
+# A node that joins later must not reinstall under the running ones.
+digest=$(cd "$base/source" && find . -type f -not -path '*/__pycache__/*' -print0 | sort -z | xargs -0 cat | cksum)
+if [ "$digest $1" != "$(cat "$base/installed" 2>/dev/null)" ]; then
+    # Built from a copy, because building leaves files behind that would get into the next build.
+    copy=$(mktemp -d)
+    cp -r "$base/source/." "$copy"
+    "$base/env/bin/python" -m pip install --quiet --constraint "$copy/constraints.txt" "${copy}[$1]"
+    rm -rf "$copy"
+    echo "$digest $1" >"$base/installed"
+fi
+chmod 600 "$base/token"
+
+# `ray submit` forwards no environment, so the login shell has to provide it.
+cat >"$base/activate" <<END
+export PATH="$base/env/bin:\$PATH"
+export RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH="$base/token" RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=auto
+export SCALEBRIDGE_RUNS="${2:-runs}"
+END
+# Only for interactive shells that were given a command, as Ray's are: your own logins stay as they were.
+hook="[ -z \"\${BASH_EXECUTION_STRING:-}\" ] || [[ \$- != *i* ]] || . $base/activate"
+grep -qsF "$base/activate" ~/.bashrc || echo "$hook" >>~/.bashrc
