@@ -19,7 +19,6 @@ auth:
 
 file_mounts:
   ~/.scalebridge/source: .
-  ~/.scalebridge/token: ~/.ray/auth_token
 rsync_exclude: ["**/.git"]
 rsync_filter: [".gitignore"]
 
@@ -29,8 +28,9 @@ setup_commands:
 # `ray stop` ends all of this user's Ray processes on the host.
 head_start_ray_commands:
   - ray stop
+  # Ray's second autoscaler counts the head as a worker, and would leave one of the hosts out.
   - >-
-    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
     --dashboard-host=127.0.0.1 --disable-usage-stats
 worker_start_ray_commands:
   - ray stop

@@ -34,9 +34,11 @@ PetscOptions = dict[str, str | int | float | bool | None]
 Modulus = Annotated[float, Field(gt=0, le=1e15)]
 
 
-def _content_or_path(path: Path, info: SerializationInfo) -> str:
-    if not (info.context and info.context.get("identity")):
-        return str(path)
+def for_identity(info: SerializationInfo) -> bool:
+    return bool(info.context and info.context.get("identity"))
+
+
+def content_digest(path: Path) -> str:
     digest = hashlib.sha256()
     try:
         for file in sorted(path.rglob("[!.]*")) if path.is_dir() else [path]:
@@ -48,7 +50,9 @@ def _content_or_path(path: Path, info: SerializationInfo) -> str:
     return f"sha256:{digest.hexdigest()[:16]}"
 
 
-ByContent = PlainSerializer(_content_or_path, when_used="unless-none")
+ByContent = PlainSerializer(
+    lambda path, info: content_digest(path) if for_identity(info) else str(path), when_used="unless-none"
+)
 """Marks an input file: it may move, but a run does not go on if its content has changed."""
 
 

@@ -1,12 +1,24 @@
 """Studies of the truss lattice. Units are mm, N and MPa."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scalebridge.configs.base import Distinct, Listed, LogNormal, Modulus, PetscOptions, Section, Solver, Study
+from scalebridge.configs.base import (
+    MOST_REALISATIONS,
+    Distinct,
+    Image,
+    Listed,
+    LogNormal,
+    Modulus,
+    PetscOptions,
+    Section,
+    Solver,
+    Study,
+)
 
 _LARGEST_CONTRAST = 1e5
+_COUNTS = [5, 10, 25, 50]
 
 
 def _strain_entries(value: Any) -> Any:
@@ -56,9 +68,32 @@ class ElasticPrior(Section):
     G: LogNormal = LogNormal()
 
 
+class Grading(Section):
+    """A Fuller curve between two sphere diameters."""
+
+    smallest: float = Field(4, gt=0)
+    largest: float = Field(20, gt=0)
+    exponent: float = Field(0.5, gt=0, le=2)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.smallest > self.largest:
+            raise ValueError("the smallest diameter exceeds the largest")
+        return self
+
+
+class PhaseImage(Image):
+    inclusion: float | None = None
+    phases: dict[float, Modulus] = {}
+    """Young's modulus for every label, in place of `material`."""
+    window: int | None = Field(None, ge=2)
+
+
 class LatticeStudy(Study):
-    inclusions: Counts = [5, 10, 25, 50]
+    inclusions: Counts = _COUNTS
     fraction: float = Field(0.25, gt=0, lt=1)
+    grading: Grading | None = None
+    image: PhaseImage | None = None
     edge: float = Field(100, ge=1e-6, le=1e6)
     lattice: Mesh = Mesh()
     material: Material = Material()
@@ -67,10 +102,68 @@ class LatticeStudy(Study):
     tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
     petsc: PetscOptions = {}
 
+    @model_validator(mode="after")
+    def _one_kind_of_specimen(self) -> Self:
+        counted = self.inclusions != type(self).model_fields["inclusions"].default
+        if counted + bool(self.grading) + bool(self.image) > 1:
+            raise ValueError("give only one of inclusions, grading and image")
+        return self
 
-class ConcreteStudy(LatticeStudy):
-    kind: Literal["concrete"] = "concrete"
+
+class LoadedStudy(LatticeStudy):
     loads: dict[str, Load] = Field(
         {"hydrostatic": [-1, -1, -1, 0, 0, 0], "shear": [0.5, -1, 0.5, 0, 0, 0]}, min_length=1, max_length=12
     )
+
+
+class ConcreteStudy(LoadedStudy):
+    kind: Literal["concrete"] = "concrete"
     prior: ElasticPrior = ElasticPrior()
+
+
+class AnisotropicStudy(LatticeStudy):
+    kind: Literal["anisotropic"] = "anisotropic"
+    inclusions: Counts = [25]
+    prior: ElasticPrior = ElasticPrior()
+
+
+class Plasticity(Section):
+    """Of the matrix's bars."""
+
+    yield_stress: Modulus = 10
+    hardening: Modulus = 1000
+
+
+class PlasticPrior(ElasticPrior):
+    yield_stress: LogNormal = LogNormal()
+    hardening: LogNormal = LogNormal()
+
+
+class PlasticStudy(LatticeStudy):
+    kind: Literal["plastic"] = "plastic"
+    realisations: int = Field(300, ge=1, le=MOST_REALISATIONS)
+    inclusions: Counts = [25]
+    lattice: Mesh = Mesh(bars=20_000)
+    plasticity: Plasticity = Plasticity()
+    # A J2 solid cannot yield under pressure as a lattice does, so that step is small enough to stay elastic.
+    path: list[Load] = Field(
+        [[-0.05] * 3, *([factor / 2, -factor, factor / 2] for factor in (0.05, 0.5, 1, 1.5, 2, 2.5, 3, 2.6))],
+        min_length=1,
+        max_length=100,
+    )
+    substeps: int = Field(3, ge=1, le=1000)
+    held_out: Annotated[list[int], Listed] = [3, 5, 7, 9]
+    model_error: float = Field(0.01, ge=1e-9, le=1)
+    prior: PlasticPrior = PlasticPrior()
+
+    fit_keys: ClassVar[frozenset[str]] = frozenset({"prior", "held_out", "model_error"})
+
+    @model_validator(mode="after")
+    def _sensible(self) -> Self:
+        if not set(self.held_out) < set(range(1, len(self.path) + 1)):
+            raise ValueError(f"held_out must name some, not all, of the path's steps 1 to {len(self.path)}")
+        if self.plasticity.hardening < 1e-4 * self.material.matrix:
+            raise ValueError("plasticity.hardening must be at least a ten-thousandth of material.matrix")
+        if self.image and self.image.phases:
+            raise ValueError("a plastic study has two phases: use image.inclusion, not image.phases")
+        return self

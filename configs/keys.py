@@ -22,10 +22,12 @@ def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: A
     if section and (rest or isinstance(value, Mapping)):
         if not isinstance(settings.get(name), dict):
             settings[name] = field.default.model_dump() if isinstance(field.default, BaseModel) else {}
+        if "folder" in section.model_fields:
+            settings[name].setdefault("folder", base)
         for inner, entry in [(rest, value)] if rest else value.items():
             assign(settings[name], section, str(inner), entry, base, f"{at}{name}.")
-    elif section and "path" in section.model_fields and isinstance(value, str | Path):
-        assign(settings, schema, f"{name}.path", value, base, at)
+    elif section and isinstance(value, str | Path) and (main := {"path", "factory"} & set(section.model_fields)):
+        assign(settings, schema, f"{name}.{main.pop()}", value, base, at)
     elif rest and get_origin(field.annotation) is dict:
         current = settings.get(name, field.default)
         settings[name] = entries = dict(current) if isinstance(current, Mapping) else {}

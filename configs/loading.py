@@ -12,12 +12,20 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scalebridge.configs.base import Study, StudyError
-from scalebridge.configs.concrete import ConcreteStudy
+from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
+from scalebridge.configs.custom import CustomStudy
 from scalebridge.configs.keys import assign, describe
 from scalebridge.configs.learning import Comparison
 from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
 
-KINDS: dict[str, type[Study]] = {"concrete": ConcreteStudy, "porous": PorousStudy, "fe2": TwoScaleStudy}
+KINDS: dict[str, type[Study]] = {
+    "concrete": ConcreteStudy,
+    "anisotropic": AnisotropicStudy,
+    "plastic": PlasticStudy,
+    "custom": CustomStudy,
+    "porous": PorousStudy,
+    "fe2": TwoScaleStudy,
+}
 _LARGEST_FILE = 200_000
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -39,6 +47,10 @@ def load_study(source: Source, overrides: Overrides = ()) -> Study:
     layers = [_read(source, presets()), _changes(overrides)]
     kinds = [value for entries, _ in layers for key, value in entries.items() if str(key).lower() == "kind"]
     kind = str(kinds[-1]).lower() if kinds else "concrete"
+    if kind == "concrete" and any(
+        str(key).lower().split(".")[0] in ("fine", "coarse") for layer in layers for key in layer[0]
+    ):
+        kind = "custom"
     if kind not in KINDS:
         raise StudyError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
     return _validated(KINDS[kind], [*layers, ({"kind": kind}, Path())])

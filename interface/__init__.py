@@ -5,10 +5,12 @@ from scalebridge.errors import InputError, RunFailed
 from scalebridge.networks import compare, predict, train
 from scalebridge.porous import cell, fe2, permeability
 from scalebridge.studies import export, generate, load, open_ensemble, preset, report, status, upscale
+from scalebridge.tables import calibrate
 
 __all__ = [
     "InputError",
     "RunFailed",
+    "calibrate",
     "cell",
     "compare",
     "export",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.permeability import Permeability
+    from scalebridge.pipelines.results import Upscaling
 
 
 def number(value: float | None, digits: int = 5) -> str:
@@ -37,3 +38,17 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
     rows = [[name, *map(number, values.tolist())] for name, values in columns.items()]
     rows.append(["solver's relative error", *(number(error, 1) for error in result.error.tolist())])
     return [["axis", *map(str, range(len(result.shape)))], *rows]
+
+
+def population_rows(result: "Upscaling") -> list[list[str]]:
+    """A table with a header row and a row for each group and quantity."""
+    rows = [["group", "n", "", "mean", "its 90 % interval", "scatter", "its 90 % interval", "5 % value"]]
+    for case in result.cases:
+        start = [str(case.label), str(case.realisations)]
+        for name, each in case.population.items():
+            mean = number(each.mean, 4), " to ".join(number(end, 4) for end in each.mean_interval)
+            scatter = number(each.std, 3), " to ".join(number(end, 2) for end in each.std_interval)
+            rows.append([*start, f"{name} [{each.unit or '–'}]", *mean, *scatter, number(each.characteristic, 4)])
+        if not case.population:
+            rows += [[*start, f"{name} [MPa]", number(each.mean, 4), *"––––"] for name, each in case.statistics.items()]
+    return rows if result.case_dimension else [row[1:] for row in rows]

@@ -16,8 +16,9 @@ from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import ConcreteStudy
 from scalebridge.ensemble.resources import require_memory
 from scalebridge.pipelines.permeability import Permeability, checked_axes, described
-from scalebridge.pipelines.problems.concrete import closed_form_moduli, strain_tensors
-from scalebridge.pipelines.problems.specimens import Specimens
+from scalebridge.pipelines.problems.concrete import closed_form_moduli
+from scalebridge.pipelines.problems.lattice import strain_tensors
+from scalebridge.pipelines.problems.specimens import specimens_of
 from scalebridge.pipelines.scans import ImageSource, PoreChoice, as_medium, read_values
 from scalebridge.solvers.distributed import WORLD, Share, dealt, on_first_rank, part, relax, summed
 from scalebridge.solvers.lattice.mesh import compatibility_matrix
@@ -43,14 +44,14 @@ class SpecimenEnergy:
 
 def specimen_on_ranks(study: ConcreteStudy, realisation: int) -> SpecimenEnergy:
     """The given realisation of the study's last inclusion count."""
-    strains, specimens = strain_tensors(study.loads.values(), study.strain), Specimens(study)
+    strains, specimens = strain_tensors(study.loads.values(), study.strain), specimens_of(study)
 
     def prepare() -> np.ndarray:
         if realisation < 0:
             raise StudyError("the realisation must not be negative")
         needed = study.lattice.bars * (_MESH_BYTES_PER_BAR + _SOLVE_BYTES_PER_BAR / WORLD.size)
         require_memory(needed, "the first rank", "use more ranks or fewer bars")
-        return specimens.moduli(len(study.inclusions) - 1, realisation) * specimens.lattice.unit_stiffness
+        return specimens.moduli(len(specimens.labels) - 1, realisation) * specimens.lattice.unit_stiffness
 
     stiffness: Any = on_first_rank(prepare)
 

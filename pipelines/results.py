@@ -1,7 +1,7 @@
 """What an up-scaling run finds, and the file that it is kept in."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
@@ -67,6 +67,23 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Population:
+    """One quantity in the population that a table's specimens come from. The intervals hold 90 %."""
+
+    unit: str
+    mean: float
+    mean_interval: tuple[float, ...]
+    """The uncertainty from having few specimens."""
+    std: float
+    """The scatter between specimens, measurement noise taken out."""
+    std_interval: tuple[float, ...]
+    next_specimen_interval: tuple[float, ...]
+    """Scatter and uncertainty together."""
+    characteristic: float
+    """The value that 5 % of further specimens are expected to fall below."""
+
+
+@dataclass(frozen=True)
 class Case:
     """The result for one ensemble, or one group of specimens."""
 
@@ -92,6 +109,7 @@ class Case:
     coarse_samples: Array
     fit: SampleFit
     filter: FilterRecord
+    population: dict[str, Population] = field(default_factory=dict)
 
     @property
     def more_to_halve_error(self) -> int:
@@ -101,12 +119,14 @@ class Case:
         return replace(self, notes=(*self.notes, *notes))
 
     def summary(self) -> dict[str, Any]:
+        posterior = {name: asdict(each) for name, each in self.statistics.items()}
+        posterior |= {name: posterior.get(name, {}) | asdict(each) for name, each in self.population.items()}
         return {
             "realisations": self.realisations,
             "failed": self.failed,
             "failures": self.failures,
             **self.facts,
-            "posterior": {name: asdict(each) for name, each in self.statistics.items()},
+            "posterior": posterior,
             "correlation": float(self.correlation[0, 1]) if len(self.correlation) > 1 else None,
             "correlation_matrix": self.correlation.tolist(),
             "prior": {name: asdict(each) for name, each in self.prior_statistics.items()},
@@ -162,6 +182,9 @@ class Upscaling:
 
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds and `--json` prints."""
+        if self.kind == "table":
+            groups = [{"group": case.label, "n": case.realisations} | case.summary() for case in self.cases]
+            return {"format_version": self.format_version, "kind": self.kind, "groups": groups}
         cases = [
             ({self.case_dimension: case.label} if self.case_dimension else {}) | case.summary() for case in self.cases
         ]

@@ -59,9 +59,8 @@ def segment(
     else:
         mask, description = values == brightest, f"value {brightest:g}, the brighter of two"
         if np.count_nonzero(mask) + np.count_nonzero(values == darkest) < values.size:
-            raise ReadError(
-                f"the image has {_listed(values)}: choose the {subject} with --{subject} LABEL, or --below GREY"
-            )
+            how = "--pore LABEL or --below GREY" if subject == "pore" else f"image.{subject} or image.below"
+            raise ReadError(f"the image has {_listed(values)}: choose the {subject} with {how}")
     return Segmentation(mask.view(np.uint8), (0.0, 1.0), description)
 
 
@@ -74,7 +73,7 @@ def _by_phases(values: np.ndarray, phases: Mapping[float, float]) -> Segmentatio
         if not mask.any():
             raise ReadError(f"the image has no value {label:g}; it has {_listed(values)}")
         index[mask] = number
-    description = ", ".join(f"value {label:g} with k = {value:g}" for label, value in phases.items())
+    description = ", ".join(f"value {label:g} with {value:g}" for label, value in phases.items())
     return Segmentation(
         index, (0.0, *map(float, phases.values())), description + ("" if index.all() else "; the rest solid")
     )

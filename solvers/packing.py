@@ -16,6 +16,25 @@ def equal_radii(count: int, fraction: float, edge: float) -> np.ndarray:
     return np.full(count, edge * (3 * fraction / (4 * np.pi * count)) ** (1 / 3))
 
 
+def fuller_count(smallest: float, largest: float, exponent: float, fraction: float, edge: float) -> int:
+    diameters = _fuller_diameters(10_000, smallest, largest, exponent)
+    return max(round(fraction * edge**3 / (np.pi / 6 * diameters**3).mean()), 1)
+
+
+def fuller_radii(smallest: float, largest: float, exponent: float, fraction: float, edge: float) -> np.ndarray:
+    """Descending radii that fill `fraction` exactly, the volume passing a sieve of size d growing as d^exponent."""
+    radii = (
+        _fuller_diameters(fuller_count(smallest, largest, exponent, fraction, edge), smallest, largest, exponent) / 2
+    )
+    return radii * (fraction * edge**3 / (4 / 3 * np.pi * (radii**3).sum())) ** (1 / 3)
+
+
+def _fuller_diameters(count: int, smallest: float, largest: float, exponent: float) -> np.ndarray:
+    # The number of spheres larger than d falls as d^(exponent − 3).
+    power, share = exponent - 3, (np.arange(count) + 0.5) / count
+    return (largest**power + share * (smallest**power - largest**power)) ** (1 / power)
+
+
 def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> np.ndarray:
     """Centres (n, 3) for the radii (n,), placed in the order given.
 

@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, require_isolation
 
 # Subprocesses and Ray's workers find the test helpers, and the programs of the environment under test.
-os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), str(ROOT / ".tools/bin"), os.environ["PATH"]])
 os.environ.pop("RAY_ADDRESS", None)
 # Two test processes share the machine, and spinning BLAS threads would only get in each other's way.

@@ -46,7 +46,6 @@ available_node_types:
 
 file_mounts:
   ~/.scalebridge/source: .
-  ~/.scalebridge/token: ~/.ray/auth_token
 rsync_exclude: ["**/.git"]
 rsync_filter: [".gitignore"]
 

@@ -18,12 +18,11 @@ if [ "$digest $1" != "$(cat "$base/installed" 2>/dev/null)" ]; then
     rm -rf "$copy"
     echo "$digest $1" >"$base/installed"
 fi
-chmod 600 "$base/token"
 
 # `ray submit` forwards no environment, so the login shell has to provide it.
 cat >"$base/activate" <<END
 export PATH="$base/env/bin:\$PATH"
-export RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH="$base/token" RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=auto
+export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=auto
 export SCALEBRIDGE_RUNS="${2:-runs}"
 END
 # Only for interactive shells that were given a command, as Ray's are: your own logins stay as they were.

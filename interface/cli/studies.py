@@ -20,7 +20,7 @@ from scalebridge.cli.common import (
     working,
 )
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.formatting import number
+from scalebridge.formatting import number, population_rows
 
 if TYPE_CHECKING:
     from scalebridge.ensemble.views import Status
@@ -64,6 +64,28 @@ def generate(
     with working():
         state = scalebridge.generate(study, out, sets or (), address=address, retry_failed=retry_failed)
     _print_status(state, out, as_json)
+
+
+@app.command()
+def calibrate(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV or xlsx, with a row for each specimen.")],
+    out: Out = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Treat each value of this column apart.")] = None,
+    noise: Annotated[float, typer.Option(help="Relative standard deviation of one measurement.")] = 0.0,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet, if several hold specimens.")] = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Distributions and characteristic values from a lab table."""
+    out = out or default_folder(table)
+    with working():
+        result = scalebridge.calibrate(table, out, sets or (), by=by, noise=noise, sheet=sheet)
+    if as_json:
+        print_json(result.summary())
+        return
+    header, *rows = population_rows(result)
+    print_table(header, rows)
+    say(*result.notes(), f"Report: {out}/report.html")
 
 
 @app.command()

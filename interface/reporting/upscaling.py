@@ -1,6 +1,7 @@
 """The report of an up-scaling or calibration run."""
 
 from scalebridge.ensemble.folder import Folder
+from scalebridge.formatting import population_rows
 from scalebridge.pipelines.inference import CORRELATION_TOLERANCE, MEAN_TOLERANCE, STD_TOLERANCE
 from scalebridge.pipelines.results import Upscaling
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
@@ -29,5 +30,7 @@ def publish_upscaling(result: Upscaling, folder: Folder) -> None:
         caption = "Mapped samples should follow the dashed line and form a round cloud."
         plots.append(Plot("map", caption, figures.map_diagnostics))
     tolerances = {"mean": MEAN_TOLERANCE, "std": STD_TOLERANCE, "correlation": CORRELATION_TOLERANCE}
-    write_report(folder, "upscaling.html.jinja", plots, result=result, tolerances=tolerances)
+    write_report(
+        folder, "upscaling.html.jinja", plots, result=result, tolerances=tolerances, population=population_rows(result)
+    )
     folder.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

@@ -9,6 +9,9 @@ from scalebridge.pipelines.problems.base import Problem
 # Named, not imported: a study loads only its own solvers.
 _PROBLEMS = {
     "concrete": "concrete:ConcreteProblem",
+    "anisotropic": "anisotropic:AnisotropicProblem",
+    "plastic": "plastic:PlasticProblem",
+    "custom": "custom:CustomProblem",
     "porous": "porous:PorousProblem",
 }
 

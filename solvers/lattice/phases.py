@@ -28,6 +28,23 @@ class SphereCutter:
         return share
 
 
+class VoxelCutter:
+    """Lays windows of an image over a lattice: array axes 0, 1 and 2 run along x, y and z."""
+
+    def __init__(self, lattice: Lattice, image: np.ndarray, window: int) -> None:
+        self._image = np.ascontiguousarray(image)
+        count = int(np.clip(2 * window * np.median(lattice.lengths) / lattice.edge, 8, 32))
+        along = (np.arange(count) + 0.5) / count
+        points = lattice.nodes[lattice.bars[:, 0], None] + along[:, None] * lattice.spans[:, None]
+        voxels = np.minimum((points * window / lattice.edge).astype(int), window - 1)
+        self._offsets = np.ravel_multi_index(tuple(voxels.T), image.shape)
+
+    def mean_along_bars(self, corner: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(m,) the mean over each bar of the phases' `values`, in the window that starts at `corner`."""
+        start = np.ravel_multi_index(tuple(corner), self._image.shape)
+        return values[self._image.reshape(-1)[start:][self._offsets]].mean(axis=0)
+
+
 def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
     """Young's modulus of cut bars: 1/E = θ/E_inclusion + (1 − θ)/E_matrix."""
     compliance = share * (1 / inclusion - 1 / matrix)

@@ -10,7 +10,7 @@ from scalebridge.surrogates.filter.kalman import kalman_update
 from scalebridge.surrogates.filter.polynomial import polynomial_update
 from scalebridge.surrogates.filter.problem import InverseProblem
 
-CONSISTENT = 0.05
+CONSISTENT = 0.02
 # The check compares with the mode, and a skewed posterior's mean lies some tenths of a deviation from that.
 _UNUSABLE = 1.0
 

@@ -23,9 +23,7 @@ def prepare_account(home):
     accounts = [line for line in Path("/etc/passwd").read_text().splitlines() if not line.startswith("root:")]
     (home / "passwd").write_text("\n".join([f"root:x:0:0::{home}:/bin/bash", *accounts, ""]))
     shell(f"mount --bind {home}/passwd /etc/passwd")
-    shell(
-        f"mkdir {home}/.ssh && cd {home}/.ssh && ssh-keygen -qN '' -t ed25519 -f id_ed25519 && cp id_ed25519.pub authorized_keys"
-    )
+    shell("mkdir ~/.ssh && cd ~/.ssh && ssh-keygen -qN '' -t ed25519 -f id_ed25519 && cp *.pub authorized_keys")
     shell(f"{sys.executable} -m venv --without-pip {home}/.scalebridge/env")
     packages = next((home / ".scalebridge/env").glob("lib/python*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
@@ -67,10 +65,7 @@ def test_the_commands_as_typed(tmp_path):
     assert "site-packages/scalebridge" in shell(
         "ray exec cluster.yaml 'python -c \"import scalebridge; print(scalebridge)\"'"
     )
-    wait_for(
-        lambda: "/4.0 CPU" in shell("ray exec cluster.yaml 'ray status'").replace(f"/{2.0 * os.cpu_count()}", "/4.0"),
-        "the worker",
-    )
+    wait_for(lambda: shell("ray exec cluster.yaml 'ray list nodes'").count("ALIVE") == 2, "the worker")
     assert listening(8265)
     assert not listening(8265, HEAD)
 

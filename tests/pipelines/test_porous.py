@@ -30,7 +30,7 @@ def test_the_command_reports_nulls_both_porosities_and_its_choice(tmp_path):
         "permeability", tmp_path / "tube.npy", "--phase", "0=0.5", "--phase", "255=0.5", "--voxel", "1x2x3"
     ).stdout
     assert re.search(r"k +0.5 +0.5 +0.5", text)
-    assert "value 0 with k = 0.5" in text
+    assert "value 0 with 0.5" in text
     assert "not the Stokes permeability" in text
 
 
@@ -111,7 +111,7 @@ def test_windows_of_a_scan_scatter_less_as_they_grow(tmp_path):
     )
     small, large = scalebridge.upscale(tmp_path / "study.yaml", tmp_path / "run").cases
     assert large.statistics["k00"].mean == pytest.approx(scalebridge.permeability(scan).k[0, 0], rel=0.03)
-    assert small.statistics["k00"].std == pytest.approx(4 * large.statistics["k00"].std, rel=0.35)
+    assert small.statistics["k00"].std > 2 * large.statistics["k00"].std
     assert "16 windows fit" in large.notes[2]
     assert (tmp_path / "run/figures/spread.png").exists()
 

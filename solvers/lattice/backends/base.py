@@ -30,7 +30,8 @@ class Backend(ABC):
     def __init__(self, lattice: Lattice, tolerance: float) -> None:
         self.lattice = lattice
         self.tolerance = tolerance
-        self._weights = residual_weights(lattice)
+        self.weights = residual_weights(lattice)
+        """Those of the error bound in `certificate`."""
         self._affine: dict[bytes, np.ndarray] = {}
 
     @abstractmethod
@@ -39,6 +40,10 @@ class Backend(ABC):
 
         Raises NotConvergedError unless every energy is proven to be within the tolerance.
         """
+
+    @abstractmethod
+    def corrections(self, moduli: np.ndarray, residuals: np.ndarray, reduction: float) -> np.ndarray:
+        """For rows of moduli (n, m), solve A x = residual (n, 3 free) until its norm has shrunk by `reduction`."""
 
     def _affine_elongations(self, strains: np.ndarray) -> np.ndarray:
         key = strains.tobytes()
@@ -75,11 +80,18 @@ class AssembledBackend(Backend):
             cross[realisation] = 0.5 * (elongations * stiffness) @ elongations.T
         return Equilibrium(cross)
 
+    def corrections(self, moduli: np.ndarray, residuals: np.ndarray, reduction: float) -> np.ndarray:
+        solutions = np.zeros_like(residuals)
+        for row in np.flatnonzero(residuals.any(axis=1)):
+            self.assemble(moduli[row])
+            solutions[row] = self.correction(residuals[row], reduction)
+        return solutions
+
     def _relax(self, stiffness: np.ndarray, softest: float, elongation: np.ndarray) -> np.ndarray:
         for _ in range(MOST_REFINEMENTS):
             force = stiffness * elongation
             residual = -(self.lattice.compatibility.T @ force)
-            error = self._weights @ residual**2 / softest / (0.5 * force @ elongation)
+            error = self.weights @ residual**2 / softest / (0.5 * force @ elongation)
             if error <= self.tolerance:
                 return elongation
             reduction = max(0.3 * np.sqrt(self.tolerance / error), 1e-9)

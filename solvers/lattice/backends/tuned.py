@@ -44,13 +44,43 @@ class TunedBackend(Backend):
         batches = [self._solve_batch(moduli[first : first + WIDTH], affine) for first in range(0, len(moduli), WIDTH)]
         return Equilibrium(np.concatenate(batches)[: len(moduli)])
 
-    def _solve_batch(self, moduli: Sequence[np.ndarray], affine: np.ndarray) -> np.ndarray:
+    def corrections(self, moduli: np.ndarray, residuals: np.ndarray, reduction: float) -> np.ndarray:
+        solutions = np.empty_like(residuals)
+        for first in range(0, len(moduli), WIDTH):
+            batch = residuals[first : first + WIDTH]
+            self._prepare(list(moduli[first : first + WIDTH]))
+            self._residual.fill(0)
+            self._residual.reshape(-1, WIDTH)[: batch.shape[1], : len(batch)] = batch.T
+            size = np.pad((self.weights * batch**2).sum(axis=1), (0, WIDTH - len(batch)))
+            fluctuation = aligned_zeros(len(self.lattice.nodes), 3, dtype=np.float64)
+            self._relax(size == 0, size, np.full(WIDTH, reduction**2), fluctuation)
+            solutions[first : first + WIDTH] = fluctuation.reshape(-1, WIDTH)[: batch.shape[1], : len(batch)].T
+        return solutions
+
+    def _prepare(self, moduli: Sequence[np.ndarray]) -> None:
         for lane in range(WIDTH):
             self._moduli[lane] = moduli[lane % len(moduli)]
-        softest = self._moduli.min(axis=1)
         kernels.interleave(self._moduli, self.lattice.unit_stiffness, self._exact, self._rounded)
         kernels.factorise(self._around, self._rounded, self._factor)
 
+    def _relax(self, finished: np.ndarray, size: np.ndarray, reduction: np.ndarray, fluctuation: np.ndarray) -> None:
+        self.iterations += kernels.relax(
+            self._before,
+            self._after,
+            self._rounded,
+            self._factor,
+            self._residual,
+            np.where(finished, 1, size) ** -0.5,
+            np.where(finished, 2.0, np.maximum(reduction, _DEEPEST_REDUCTION)),
+            _MOST_ITERATIONS,
+            self._work,
+            aligned_zeros(5),
+            fluctuation,
+        )
+
+    def _solve_batch(self, moduli: Sequence[np.ndarray], affine: np.ndarray) -> np.ndarray:
+        self._prepare(moduli)
+        softest = self._moduli.min(axis=1)
         loads = len(affine)
         cross = aligned_zeros(loads, loads, dtype=np.float64)
         for load in range(loads):
@@ -62,7 +92,7 @@ class TunedBackend(Backend):
     def _equilibrate(self, affine: np.ndarray, softest: np.ndarray, fluctuation: np.ndarray) -> np.ndarray:
         fluctuation.fill(0)
         totals = aligned_zeros(2, dtype=np.float64)
-        weights = self._weights.reshape(-1, 3)
+        weights = self.weights.reshape(-1, 3)
         for _ in range(MOST_REFINEMENTS):
             self._residual.fill(0)
             kernels.evaluate(self._once, self._exact, affine, fluctuation, weights, self._residual, totals)
@@ -71,20 +101,7 @@ class TunedBackend(Backend):
             finished = error <= self.tolerance
             if finished.all():
                 return energy
-            reduction = np.maximum(_MARGIN * self.tolerance / np.where(finished, 1, error), _DEEPEST_REDUCTION)
-            self.iterations += kernels.relax(
-                self._before,
-                self._after,
-                self._rounded,
-                self._factor,
-                self._residual,
-                np.where(finished, 1, bound) ** -0.5,
-                np.where(finished, 2.0, reduction),
-                _MOST_ITERATIONS,
-                self._work,
-                aligned_zeros(5),
-                fluctuation,
-            )
+            self._relax(finished, bound, _MARGIN * self.tolerance / np.where(finished, 1, error), fluctuation)
         raise self._not_converged(error.max())
 
 

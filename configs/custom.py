@@ -1,0 +1,111 @@
+"""Studies with the user's own simulator on one scale or both, and calibration from a table."""
+
+import shlex
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
+
+from scalebridge.configs.base import LogNormal, Section, content_digest, for_identity
+from scalebridge.configs.concrete import Load, LoadedStudy
+
+
+def _words(command: Any) -> Any:
+    return (
+        shlex.split(command)
+        if isinstance(command, str)
+        else [str(word) for word in command]
+        if isinstance(command, list)
+        else command
+    )
+
+
+def _with_units(measurements: Any) -> Any:
+    return dict.fromkeys(map(str, measurements), "") if isinstance(measurements, list) else measurements
+
+
+class Simulator(Section):
+    """Either a Python `module:factory`, or an external command that is run without a shell."""
+
+    factory: str | None = Field(None, pattern=r"^[\w.]+:[\w.]+$")
+    command: Annotated[list[str], BeforeValidator(_words)] = []
+    template: Path | None = None
+    output: str | None = None
+    timeout: float = Field(3600, gt=0, le=1e7)
+    options: dict[str, Any] = {}
+    folder: Path = Path()
+    """Where the module and the command's files are looked for; the study file's own folder by default."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.factory) == bool(self.command):
+            raise ValueError("give either a factory, as module:function, or a command")
+        if self.factory and (self.template or self.output):
+            raise ValueError("template and output belong to a command")
+        return self
+
+    def files(self) -> list[Path]:
+        """What can be seen to define the simulator: its module, its template, and files named in the command."""
+        named = [self.folder / word for word in self.command if len(word) < 255 and not Path(word).is_absolute()]
+        places = [str(self.folder), *sys.path]
+        for part in self.factory.partition(":")[0].split(".") if self.factory else ():
+            spec = PathFinder.find_spec(part, places)
+            named = [Path(spec.origin)] if spec and spec.origin else []
+            places = list(spec.submodule_search_locations or []) if spec else []
+        return [path for path in (*named, self.template) if path and path.is_file()]
+
+    @model_serializer(mode="wrap")
+    def _dumped(self, dump: Any, info: SerializationInfo) -> dict[str, Any]:
+        fields = dump(self)
+        if not for_identity(info):
+            return fields
+        defining = {name: fields[name] for name in ("factory", "command", "output", "options")}
+        return defining | {"files": [content_digest(path) for path in self.files()]}
+
+
+class Parameter(LogNormal):
+    unit: str = ""
+
+
+class CustomStudy(LoadedStudy):
+    """The scale that is not named is the concrete study's: the lattice, or the brick with K and G."""
+
+    kind: Literal["custom"] = "custom"
+    fine: Simulator | None = None
+    coarse: Simulator | None = None
+    measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
+    """Name and unit of each number that the simulators return."""
+    held_out: list[str] = []
+    prior: dict[str, Parameter] = Field({}, max_length=20)
+
+    fit_keys: ClassVar[frozenset[str]] = frozenset({"prior", "coarse", "held_out"})
+
+    @property
+    def measured(self) -> dict[str, str]:
+        return self.measurements or dict.fromkeys(self.loads, "N·mm")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.fine or self.coarse):
+            raise ValueError("a custom study names `fine`, `coarse` or both")
+        if bool(self.fine and self.coarse) != bool(self.measurements):
+            raise ValueError(
+                "list `measurements` if, and only if, both scales are yours; else they are the loads' energies"
+            )
+        if self.coarse and not (self.prior and all(each.mean and each.std for each in self.prior.values())):
+            raise ValueError("`prior` must give a mean and a std for each parameter of the coarse simulator")
+        if not self.coarse and not set(self.prior) <= {"K", "G"}:
+            raise ValueError("without a coarse simulator the parameters are K and G")
+        if not set(self.held_out) < set(self.measured):
+            raise ValueError(f"held_out must name some, not all, of {', '.join(self.measured)}")
+        return self
+
+
+class TableSettings(Section):
+    """How the specimens were loaded, for a table of energies."""
+
+    edge: float = Field(100, ge=1e-6, le=1e6)
+    strain: float = Field(0.003, ge=1e-9, le=1)
+    loads: dict[str, Load] = {"hydrostatic": [-1, -1, -1], "shear": [0.5, -1, 0.5], "uniaxial": [1, 0, 0]}

@@ -1,0 +1,55 @@
+"""The full stiffness matrix, in Voigt's notation, through its matrix logarithm."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from scalebridge.configs.concrete import AnisotropicStudy
+from scalebridge.pipelines.problems.base import Evidence, prior_from_bounds
+from scalebridge.pipelines.problems.concrete import stiffness_of
+from scalebridge.pipelines.problems.lattice import ElasticLattice, LatticeProblem
+from scalebridge.surrogates.chaos.expansion import Expansion
+from scalebridge.surrogates.distribution import Quantities, symmetric_entries, to_entries, to_matrices
+
+_NAMES = ("xx", "yy", "zz", "yz", "xz", "xy")
+# A unit engineering shear strain is half a unit of the tensor's entry.
+_LOADS = dict(zip(_NAMES, np.diag([1, 1, 1, 0.5, 0.5, 0.5]).tolist(), strict=True))
+_VOIGT_TO_MANDEL = np.sqrt(np.outer([1, 1, 1, 2, 2, 2], [1, 1, 1, 2, 2, 2]))
+_ENTRIES = list(zip(*symmetric_entries(6), strict=True))
+STIFFNESS = Quantities(tuple(f"C{i + 1}{j + 1}" for i, j in _ENTRIES), ("MPa",) * 21, "matrix-log")
+_CROSS_ENERGIES = Quantities(tuple(f"W {_NAMES[i]} {_NAMES[j]}" for i, j in _ENTRIES), ("N·mm",) * 21, "matrix-log")
+
+
+def _mandel(logarithms: np.ndarray) -> np.ndarray:
+    return to_matrices(STIFFNESS.physical(logarithms)) * _VOIGT_TO_MANDEL
+
+
+class AnisotropicProblem(LatticeProblem):
+    gathered = ("stiffness",)
+
+    def __init__(self, study: AnisotropicStudy) -> None:
+        super().__init__(study)
+        self._study = study
+        self.experiment = ElasticLattice(*self.frame, _LOADS, with_stiffness=True)
+
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence:
+        study, exact = self._study, to_entries(outputs["stiffness"])
+        moduli = prior_from_bounds([study.prior.K, study.prior.G], *self.specimens.modulus_bounds())
+        centre = STIFFNESS.unconstrained(to_entries(stiffness_of(moduli.mean[None]) / _VOIGT_TO_MANDEL))[0]
+
+        def model(logarithms: np.ndarray) -> np.ndarray:
+            cross_energies = self.brick.cross_energy(_mandel(logarithms), self.experiment.strains)
+            return _CROSS_ENERGIES.unconstrained(to_entries(cross_energies))
+
+        return Evidence(
+            parameters=STIFFNESS,
+            prior=Expansion.gaussian("prior", centre, moduli.std.max() * np.eye(21)),
+            measured=_CROSS_ENERGIES,
+            model=model,
+            samples=_CROSS_ENERGIES.unconstrained(exact * study.strain**2 * study.edge**3 / 2),
+            noise_std=np.full(21, study.noise),
+            exact=exact,
+            unseen=self.unseen_loads(case, _mandel),
+            facts=self.specimens.facts(),
+            notes=self.specimens.notes(),
+        )

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import ROOT, reference_data, run, run_json
+
+import scalebridge
+from scalebridge.surrogates.population import intervals
+
+
+def calibrated(tmp_path, columns, **options):
+    pd.DataFrame(columns).to_csv(tmp_path / "table.csv", index=False)
+    return scalebridge.calibrate(tmp_path / "table.csv", **options)
+
+
+@pytest.mark.parametrize("count", [3, 30, 1000])
+def test_the_intervals_cover_ninety_percent_in_simulation(count, tmp_path):
+    logs = 0.08 * np.random.default_rng(count).standard_normal((4000, count))
+    centres, stds = logs.mean(axis=1), logs.std(axis=1, ddof=1)
+    # The pipeline gives these offsets in units of each sample's own spread, which makes 4,000 tables affordable.
+    unit = intervals(count, 1.0)
+    result = calibrated(
+        tmp_path, {"E [GPa]": 30 * np.exp(logs[:8].ravel()), "mix": np.arange(8).repeat(count)}, by="mix"
+    )
+    for case, centre, std in zip(result.cases, centres, stds, strict=False):
+        found = case.population["E"]
+        assert np.log(found.characteristic / 30_000) == pytest.approx(centre - unit.next_specimen * std, abs=0.1 * std)
+        assert np.ptp(np.log(found.mean_interval)) == pytest.approx(2 * unit.mean * std, rel=0.01)
+        assert np.divide(found.std_interval, found.std) == pytest.approx(unit.scatter, rel=0.01)
+
+    mean = np.abs(centres + stds**2 / 2 - 0.08**2 / 2) < unit.mean * stds
+    scatter = (unit.scatter[0] * stds < 0.08) & (unit.scatter[1] * stds > 0.08)
+    following = np.diff(stats.norm.cdf((centres + np.outer([-1, 1], unit.next_specimen * stds)) / 0.08), axis=0)
+    assert [mean.mean(), scatter.mean(), following.mean()] == pytest.approx([0.9] * 3, abs=0.02)
+    assert unit.mean == pytest.approx(stats.t.ppf(0.95, count - 1) / count**0.5, rel=1e-3)
+
+
+def test_every_form_of_table_gives_the_same_moduli(tmp_path):
+    bulk, shear = np.array([[16_000], [12_000]]) * np.random.default_rng(0).lognormal(0, 0.05, (2, 80))
+    young, poisson = 9 * bulk * shear / (3 * bulk + shear), (3 * bulk - 2 * shear) / (6 * bulk + 2 * shear)
+    for columns in (
+        {"K [MPa]": bulk, "G [GPa]": shear / 1000},
+        {"E [MPa]": young, "nu": poisson},
+        {"E [MPa]": young, "G [MPa]": shear},
+        {"hydrostatic [J]": 0.0405 * bulk, "shear [N mm]": 13.5 * shear},
+        {"uniaxial [Nmm]": 4.5 * bulk + 6 * shear, "shear [Nmm]": 13.5 * shear},
+    ):
+        population = calibrated(tmp_path, columns).cases[0].population
+        for name, known in {"K": bulk, "G": shear, "E": young, "nu": poisson}.items():
+            assert population[name].mean == pytest.approx(known.mean(), abs=0.05 * known.std())
+            assert population[name].std == pytest.approx(known.std(ddof=1), rel=0.05)
+
+
+def test_measurement_noise_is_taken_out_of_the_scatter_but_not_out_of_the_uncertainty(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {"E [GPa]": 30 * rng.lognormal(0, 0.03, 3000) * rng.lognormal(0, 0.04, 3000)}
+    raw, net, drowned = (
+        calibrated(tmp_path, columns, noise=noise).cases[0].population["E"] for noise in (0, 0.04, 0.2)
+    )
+    assert (raw.std, net.std) == pytest.approx((1500, 900), rel=0.08)
+    assert net.std_interval[0] < 900 < net.std_interval[1]
+    assert net.mean_interval == pytest.approx(raw.mean_interval, rel=1e-3)
+    assert drowned.std < 1
+    assert np.ptp(drowned.mean_interval) == pytest.approx(4 * np.ptp(raw.mean_interval), rel=0.1)
+
+
+@pytest.mark.parametrize("values", [[30], [30, 30, 30], [30, 31]])
+def test_the_smallest_tables_give_valid_results(values, tmp_path):
+    summary = calibrated(tmp_path, {"E [GPa]": values, "nu": 0.2}, out=tmp_path / "out").summary()
+    assert summary["groups"][0]["posterior"]["G"]["mean"] == pytest.approx(1000 * np.mean(values) / 2.4, rel=1e-3)
+    assert "nan" not in (tmp_path / "out/summary.json").read_text().lower()
+
+
+def test_one_load_case_identifies_one_modulus(tmp_path):
+    case = calibrated(tmp_path, {"shear [J]": [30, 31, 33]}).cases[0]
+    assert list(case.population) == ["G"]
+    assert any("Not identified" in note and note.endswith("K.") for note in case.notes)
+
+
+def test_measured_concrete(tmp_path):
+    path = reference_data("concrete-modulus.csv")
+    groups = run_json("calibrate", path, "--by", "mix", "--out", tmp_path)["groups"]
+    for group, (mix, values) in zip(groups, pd.read_csv(path).groupby("mix")["E [MPa]"], strict=True):
+        assert (group["group"], group["n"], list(group["posterior"])) == (mix, 3, ["E"])
+        assert [group["posterior"]["E"][key] for key in ("mean", "std")] == pytest.approx(
+            [values.mean(), values.std()], rel=0.01
+        )
+        # For three specimens, t(0.95; 2) √(1 + 1/3) = 3.37.
+        logs = np.log(values)
+        assert group["posterior"]["E"]["characteristic"] == pytest.approx(
+            np.exp(logs.mean() - 3.37 * logs.std()), rel=1e-4
+        )
+    assert "K and G are not identified" in " ".join(groups[0]["notes"])
+
+
+def test_group_names_stay_text_everywhere(tmp_path):
+    text = (ROOT / "examples/cylinders.csv").read_text().replace("\nA,", "\n=1+$x^$[b]<i>,")
+    (tmp_path / "t.csv").write_text(text)
+    printed = run("calibrate", tmp_path / "t.csv", "--by", "mix", "--out", tmp_path / "out").stdout
+    assert "=1+$x^$[b]<i>" in printed
+    assert "With 3 specimens the simple model" in printed
+    assert "<i>" not in (tmp_path / "out/report.html").read_text()
+    assert (tmp_path / "out/posterior.csv").read_text().splitlines()[1].startswith("'=1+")
