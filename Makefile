@@ -1,5 +1,6 @@
 PYTHON ?= python3
 STUDY ?= concrete
+BENCHMARKS ?= lattice voxels hardware networks processes scaling
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
@@ -10,7 +11,7 @@ FOLDERS := cluster configs ensemble interface pipelines readers solvers surrogat
 FILES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run install petsc test test-cluster lint bench clean
+.PHONY: run install petsc test test-cluster test-install lint bench clean
 .SECONDARY:
 
 run: install
@@ -24,17 +25,24 @@ test: $(DEV)/developing
 	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
 	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 $(ARGS)
 
+test-cluster: .conda/developing .tools/bin/weed
+	.ci/packages ip:iproute2 rsync:rsync ssh:openssh-client sshd:openssh-server slurmd:slurm-wlm munged:munge
+	CI=true tests/isolated .conda/bin/python -m pytest -m 'hosts or slow' $(ARGS)
+
+test-install:
+	tests/installed wheel
+	tests/installed git
+
 lint: $(DEV)/developing
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
-bench: petsc
-	.conda/bin/python benchmarks/lattice.py
-	.conda/bin/python benchmarks/study.py
+bench: .conda/developing .peers/installed
+	for name in $(BENCHMARKS); do tests/isolated .conda/bin/python benchmarks/$$name.py || exit; done
 
 clean:
-	rm -rf .venv .conda .peers build dist *.egg-info
+	rm -rf .venv .conda .peers .tools build dist *.egg-info
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
@@ -44,6 +52,14 @@ clean:
 	$(if $(CONDA),,$(error PETSc comes from conda-forge: put micromamba, mamba or conda on the PATH))
 	rm -rf .conda
 	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.conda --file environment.yml
+	touch $@
+
+.tools/bin/weed:
+	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.tools --override-channels --channel conda-forge seaweedfs shellcheck
+
+.peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 %/linked-$(FILES): %/bin/python pyproject.toml constraints.txt

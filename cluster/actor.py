@@ -23,10 +23,13 @@ def require_build(expected: str) -> None:
 
 
 class Solver:
-    def start(self, expected_build: str, job: Job) -> None:
-        require_build(expected_build)
+    def __init__(self) -> None:
+        # Before the job is unpickled, which imports the solvers and with that settles where they are cached.
         restore_home()
         os.environ.update(ONE_THREAD)
+
+    def start(self, expected_build: str, job: Job) -> None:
+        require_build(expected_build)
         self._worker = ChunkWorker(job)
         threadpool_limits(1)
 

@@ -16,15 +16,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
+HALF = WIDTH // 2
 _CACHE_LINE = 64
 
 
-def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """Zeros of shape (*shape, WIDTH), placed so that no vector straddles two cache lines."""
-    size = int(np.prod(shape)) * WIDTH * np.dtype(dtype).itemsize
+def aligned_zeros(*shape: int, dtype: type = np.float32, width: int = WIDTH) -> np.ndarray:
+    """Zeros of shape (*shape, width), placed so that no vector straddles two cache lines."""
+    size = int(np.prod(shape)) * width * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(*shape, WIDTH)
+    return raw[start : start + size].view(dtype).reshape(*shape, width)
 
 
 class Lanes(types.Type):
@@ -43,10 +44,10 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, _llvm_type(lanes.dtype))
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, width: int = WIDTH) -> Any:
     array_type, row_type = signature.args[:2]
     data = context.make_array(array_type)(context, builder, arguments[0]).data
-    vectors = builder.bitcast(data, _llvm_type(array_type.dtype).as_pointer())
+    vectors = builder.bitcast(data, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
     return builder.gep(vectors, [context.cast(builder, arguments[1], row_type, types.intp)])
 
 
@@ -89,6 +90,51 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
         builder.store(vector, _pointer(context, builder, signature, arguments), align=4)
 
     return types.void(array, row, value), generate
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
+
+
+def _repeating_load(width: int, order: list[int]) -> Any:
+    @intrinsic
+    def repeated(typing: Any, array: Any, row: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _shuffled(
+                builder, builder.load(_pointer(context, builder, signature, arguments, width), align=4), order
+            )
+
+        return Lanes(array.dtype)(array, row), generate
+
+    return repeated
+
+
+load_half = _repeating_load(HALF, [*range(HALF)] * 2)
+"""A row of HALF entries, in both halves of a vector."""
+load_pair = _repeating_load(2, [0] * HALF + [1] * HALF)
+"""A row of two entries, each filling its half of a vector."""
+
+
+@intrinsic
+def store_half(typing: Any, array: Any, row: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _shuffled(builder, _as_vector(context, builder, arguments[2], value, array.dtype), [*range(HALF)])
+        builder.store(vector, _pointer(context, builder, signature, arguments, HALF), align=4)
+
+    return types.void(array, row, value), generate
+
+
+@intrinsic
+def from_half(typing: Any, numbers: Any) -> Any:
+    """A tuple of HALF numbers, in both halves of a vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.Constant(_llvm_type(numbers.dtype), ir.Undefined)
+        for lane in range(HALF):
+            vector = builder.insert_element(vector, builder.extract_value(arguments[0], lane), ir.IntType(32)(lane))
+        return _shuffled(builder, vector, [*range(HALF)] * 2)
+
+    return Lanes(numbers.dtype)(numbers), generate
 
 
 def _pointer_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -145,6 +191,16 @@ def _call(name: str) -> Callable[..., Any]:
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a b + c."""
     return _widest(a, b, c)(a, b, c), _call("llvm.fmuladd")
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _call("llvm.minnum")
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _call("llvm.maxnum")
 
 
 @intrinsic

@@ -6,6 +6,7 @@ from scalebridge.solvers.compiled import kernel
 from scalebridge.solvers.errors import ProblemError
 
 _DARTS_BEFORE_RESTART = 5_000
+_FEW = 100
 _DARTS_PER_CALL = 4_096
 _DART_BUDGET = 5_000_000
 _EXTRA_DARTS_PER_SPHERE = 200
@@ -45,7 +46,7 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> np
             f"a sphere of diameter {2 * radii.max():.4g} mm does not fit a cube of {edge:g} mm: "
             "lower the volume fraction or use more inclusions"
         )
-    cells = max(int(edge / (2 * np.median(radii))), 1)
+    cells = max(int(edge / (2 * np.median(radii))), 1) if len(radii) > _FEW else 1
     entries = int(((np.ceil(2 * radii * cells / edge) + 1) ** 3).sum())
     centres = np.empty((len(radii), 3))
     grid = np.empty((cells,) * 3, np.int64), np.empty((entries, 2), np.int64)
@@ -88,11 +89,13 @@ def _adsorb(
         x, y, z = radius + room * darts[dart, 0], radius + room * darts[dart, 1], radius + room * darts[dart, 2]
         free = True
         for inserting in range(2):
+            if not free:
+                break
             for i in range(int((x - radius) * scale), int((x + radius) * scale) + 1):
                 for j in range(int((y - radius) * scale), int((y + radius) * scale) + 1):
                     for k in range(int((z - radius) * scale), int((z + radius) * scale) + 1):
                         entry = newest[i, j, k]
-                        if inserting and free:
+                        if inserting:
                             entries[used, 0], entries[used, 1] = placed, entry
                             newest[i, j, k] = used
                             used += 1

@@ -85,9 +85,15 @@ class ElasticLattice(LatticeExperiment):
         return self.framed(outputs, coordinates, count / 2, count * _BYTES_PER_BAR_AND_LOAD)
 
     def measure(self, specimens: Specimens, backend: Backend, case: int, realisations: Sequence[int]) -> Arrays:
-        result = backend.solve([specimens.moduli(case, each) for each in realisations], self.strains)
-        stiffness = result.cross_energy / (self.study.strain**2 * self.study.edge**3 / 2)
-        return {"energy": result.energy} | ({"stiffness": stiffness} if self.with_stiffness else {})
+        result = backend.solve(
+            [specimens.moduli(case, each) for each in realisations], self.strains, self.with_stiffness
+        )
+        if result.cross_energy is None:
+            return {"energy": result.energy}
+        return {
+            "energy": result.energy,
+            "stiffness": result.cross_energy / (self.study.strain**2 * self.study.edge**3 / 2),
+        }
 
 
 class LatticeProblem:

@@ -3,7 +3,11 @@
 import numpy as np
 
 from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.lanes import WIDTH, load, load_at, maximum, minimum, sqrt, store_at
 from scalebridge.solvers.lattice.mesh import Lattice
+
+# Row n keeps the first n lanes of a vector.
+_FIRST_LANES = np.tri(WIDTH + 1, WIDTH, -1)
 
 
 class SphereCutter:
@@ -17,14 +21,17 @@ class SphereCutter:
         cell = np.ravel_multi_index(tuple((midpoints / self._cell_size).astype(int).T), (self._cells,) * 3)
         self._bar = np.argsort(cell, kind="stable")
         self._starts = np.searchsorted(cell[self._bar], np.arange(self._cells**3 + 1))
-        self._geometry = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2])[self._bar]
+        columns = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2, 1 / lattice.lengths])[self._bar]
+        self._geometry = np.pad(columns.T, ((0, 0), (0, WIDTH))).copy()
+        self._place = np.argsort(self._bar).astype(np.uint32)
+        self._in_cell_order = np.zeros(len(columns) + WIDTH)
 
     def inside(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
         """(m,) share θ of each bar's length that lies inside the spheres, which must not overlap."""
-        share = np.zeros(len(self._bar))
-        _add_chords(
-            centres, radii, self._geometry, self._bar, self._starts, self._cells, self._cell_size, self._reach, share
-        )
+        share = np.empty(len(self._bar))
+        cells = self._starts, self._cells, self._cell_size, self._reach
+        _add_chords(centres, radii, self._geometry, *cells, _FIRST_LANES, self._in_cell_order)
+        _take_and_clear(self._in_cell_order, self._place, share)
         return share
 
 
@@ -57,13 +64,14 @@ def _add_chords(
     centres: np.ndarray,
     radii: np.ndarray,
     geometry: np.ndarray,
-    bar: np.ndarray,
     starts: np.ndarray,
     cells: int,
     size: float,
     reach: float,
+    first_lanes: np.ndarray,
     share: np.ndarray,
 ) -> None:
+    row = geometry.shape[1]
     for sphere in range(len(radii)):
         x, y, z, radius = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2], radii[sphere]
         outer = radius + reach
@@ -74,10 +82,21 @@ def _add_chords(
                 height = np.sqrt(max(outer * outer - across_x * across_x - across_y * across_y, 0.0))
                 column = (i * cells + j) * cells
                 low, high = max(int((z - height) / size), 0), min(int((z + height) / size) + 1, cells)
-                for near in range(starts[column + low], starts[column + high]):
-                    dx, dy, dz = x - geometry[near, 0], y - geometry[near, 1], z - geometry[near, 2]
-                    along = dx * geometry[near, 3] + dy * geometry[near, 4] + dz * geometry[near, 5]
-                    half_chord = np.sqrt(max(radius * radius - dx * dx - dy * dy - dz * dz + along * along, 0.0))
-                    half = geometry[near, 6]
-                    overlap = min(along + half_chord, half) - max(along - half_chord, -half)
-                    share[bar[near]] += max(overlap, 0.0) / (2 * half)
+                stop = starts[column + high]
+                for near in range(starts[column + low], stop, WIDTH):
+                    dx, dy = x - load_at(geometry, near), y - load_at(geometry, row + near)
+                    dz = z - load_at(geometry, 2 * row + near)
+                    along = dx * load_at(geometry, 3 * row + near) + dy * load_at(geometry, 4 * row + near)
+                    along = along + dz * load_at(geometry, 5 * row + near)
+                    half_chord = sqrt(maximum(radius * radius - dx * dx - dy * dy - dz * dz + along * along, 0.0))
+                    half = load_at(geometry, 6 * row + near)
+                    overlap = maximum(minimum(along + half_chord, half) + minimum(half_chord - along, half), 0.0)
+                    overlap = overlap * load(first_lanes, min(stop - near, WIDTH))
+                    store_at(share, near, load_at(share, near) + overlap * load_at(geometry, 7 * row + near))
+
+
+@kernel
+def _take_and_clear(values: np.ndarray, place: np.ndarray, out: np.ndarray) -> None:
+    for index in range(np.uint64(len(out))):
+        out[index] = values[place[index]]
+    values.fill(0)

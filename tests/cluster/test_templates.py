@@ -46,6 +46,11 @@ def test_the_kubernetes_objects_and_pods_match_the_api_schema():
 
 @pytest.mark.slow
 def test_the_shell_scripts_pass_shellcheck():
-    scripts = [TEMPLATES / "study.sbatch", TEMPLATES / "install-node.sh", ROOT / ".ci/run"]
+    scripts = [
+        TEMPLATES / "study.sbatch",
+        TEMPLATES / "install-node.sh",
+        *(ROOT / ".ci").iterdir(),
+        ROOT / "tests/installed",
+    ]
     result = subprocess.run([require_program("shellcheck"), *scripts], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

@@ -54,7 +54,7 @@ def name(request):
     ("bars", "contrast"), [(8000, 1), (8000, 7), (8000, 1e-5), (8000, 1e5), (58_749, 1000), (58_749, 0.001)]
 )
 def test_energies_agree_with_a_direct_solve(name, bars, contrast):
-    result = make_backend(name, lattice_of(bars)).solve([moduli(lattice_of(bars), contrast, 0)], STRAINS)
+    result = make_backend(name, lattice_of(bars)).solve([moduli(lattice_of(bars), contrast, 0)], STRAINS, cross=True)
     exact = direct(bars, contrast, 0)
     assert result.energy[0] == pytest.approx(np.diag(exact), rel=1e-6)
     assert np.abs(result.cross_energy[0] - exact).max() < 1e-6 * exact.max()

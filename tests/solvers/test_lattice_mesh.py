@@ -15,7 +15,7 @@ from scalebridge.solvers.packing import equal_radii, pack_spheres
 def test_the_papers_lattice_has_its_bars_its_bulk_modulus_and_one_shear_modulus(seed):
     lattice = build_lattice(100, 58_749, seed)
     assert len(lattice.bars) == pytest.approx(58_749, rel=0.01)
-    cross = make_backend("auto", lattice).solve([np.ones(len(lattice.bars))], mandel_basis()).cross_energy[0]
+    cross = make_backend("auto", lattice).solve([np.ones(len(lattice.bars))], mandel_basis(), True).cross_energy[0]
     stiffness = 2 * cross / lattice.volume
     assert stiffness[:3, :3].sum() / 9 == pytest.approx(1 / 3, rel=1e-6)
     shear = np.linalg.eigvalsh(DEVIATORIC @ stiffness @ DEVIATORIC)[1:] / 2

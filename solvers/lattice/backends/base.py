@@ -15,13 +15,10 @@ MOST_REFINEMENTS = 12
 
 @dataclass(frozen=True)
 class Equilibrium:
-    cross_energy: np.ndarray
-    """(realisations, loads, loads) ½ Σ k δ_a δ_b in N·mm, with δ the elongations under each load."""
-
-    @property
-    def energy(self) -> np.ndarray:
-        """(realisations, loads) stored energy in N·mm."""
-        return np.diagonal(self.cross_energy, axis1=1, axis2=2)
+    energy: np.ndarray
+    """(realisations, loads) stored energy in N·mm."""
+    cross_energy: np.ndarray | None
+    """On request, (realisations, loads, loads) ½ Σ k δ_a δ_b, with δ the elongations under each load."""
 
 
 class Backend(ABC):
@@ -35,7 +32,7 @@ class Backend(ABC):
         self._affine: dict[bytes, np.ndarray] = {}
 
     @abstractmethod
-    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray) -> Equilibrium:
+    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray, cross: bool = False) -> Equilibrium:
         """Solve each realisation's bar moduli (m,), in MPa, under each strain (loads, 3, 3).
 
         Raises NotConvergedError unless every energy is proven to be within the tolerance.
@@ -69,16 +66,16 @@ class AssembledBackend(Backend):
     def correction(self, residual: np.ndarray, reduction: float) -> np.ndarray:
         """Solve A x = residual until the residual's norm has shrunk by the factor `reduction`."""
 
-    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray) -> Equilibrium:
-        cross = np.empty((len(moduli), len(strains), len(strains)))
+    def solve(self, moduli: Sequence[np.ndarray], strains: np.ndarray, cross: bool = False) -> Equilibrium:
+        products = np.empty((len(moduli), len(strains), len(strains)))
         for realisation, modulus in enumerate(moduli):
             self.assemble(modulus)
             stiffness = modulus * self.lattice.unit_stiffness
             elongations = np.array(
                 [self._relax(stiffness, modulus.min(), affine) for affine in self._affine_elongations(strains)]
             )
-            cross[realisation] = 0.5 * (elongations * stiffness) @ elongations.T
-        return Equilibrium(cross)
+            products[realisation] = 0.5 * (elongations * stiffness) @ elongations.T
+        return Equilibrium(np.diagonal(products, axis1=1, axis2=2), products if cross else None)
 
     def corrections(self, moduli: np.ndarray, residuals: np.ndarray, reduction: float) -> np.ndarray:
         solutions = np.zeros_like(residuals)

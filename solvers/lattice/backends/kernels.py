@@ -1,4 +1,5 @@
-"""Matrix-free kernels of the tuned back end. Every array's last axis holds one realisation a lane.
+"""Matrix-free kernels of the tuned back end. A vector holds eight realisations under each of two loads,
+so stiffnesses and factors are half as wide as displacements. The sweeps are bound by memory traffic, not arithmetic.
 
 Write A = L + D + Lᵀ with D the 3×3 node blocks, and D/ω = C Cᵀ. Conjugate gradients run on the system scaled
 by C⁻¹ and split by symmetric over-relaxation, in Eisenstat's form: one backward and one forward sweep apply
@@ -9,11 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from scalebridge.solvers.compiled import inlined, kernel
-from scalebridge.solvers.lanes import WIDTH, fma, load, splat, sqrt, store
+from scalebridge.solvers.compiled import inlined, inner_kernel
+from scalebridge.solvers.lanes import (
+    WIDTH,
+    fma,
+    from_half,
+    load,
+    load_half,
+    load_pair,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    store_half,
+)
 
-RELAXATION = 1.3
-_TILE = 64
+RELAXATION = 1.2
 
 
 @inlined
@@ -33,9 +45,9 @@ def _lower(factor: np.ndarray, node: int, x: Any, y: Any, z: Any) -> tuple[Any, 
     """C⁻¹ (x, y, z)."""
     row = 6 * node
     return (
-        load(factor, row) * x,
-        fma(load(factor, row + 1), x, load(factor, row + 2) * y),
-        fma(load(factor, row + 3), x, fma(load(factor, row + 4), y, load(factor, row + 5) * z)),
+        load_half(factor, row) * x,
+        fma(load_half(factor, row + 1), x, load_half(factor, row + 2) * y),
+        fma(load_half(factor, row + 3), x, fma(load_half(factor, row + 4), y, load_half(factor, row + 5) * z)),
     )
 
 
@@ -44,10 +56,19 @@ def _upper(factor: np.ndarray, node: int, x: Any, y: Any, z: Any) -> tuple[Any, 
     """C⁻ᵀ (x, y, z)."""
     row = 6 * node
     return (
-        fma(load(factor, row), x, fma(load(factor, row + 1), y, load(factor, row + 3) * z)),
-        fma(load(factor, row + 2), y, load(factor, row + 4) * z),
-        load(factor, row + 5) * z,
+        fma(load_half(factor, row), x, fma(load_half(factor, row + 1), y, load_half(factor, row + 3) * z)),
+        fma(load_half(factor, row + 2), y, load_half(factor, row + 4) * z),
+        load_half(factor, row + 5) * z,
     )
+
+
+@inlined
+def _undo_upper(factor: np.ndarray, node: int, x: Any, y: Any, z: Any) -> tuple[Any, Any, Any]:
+    """Cᵀ (x, y, z). Three divisions are cheaper than a vector's trip to memory and back."""
+    row = 6 * node
+    z = z / load_half(factor, row + 5)
+    y = (y - load_half(factor, row + 4) * z) / load_half(factor, row + 2)
+    return (x - fma(load_half(factor, row + 1), y, load_half(factor, row + 3) * z)) / load_half(factor, row), y, z
 
 
 @inlined
@@ -58,26 +79,25 @@ def _pull(side: tuple, stiffness: np.ndarray, field: np.ndarray, node: int) -> t
     for link in range(starts[node], starts[node + 1]):
         ux, uy, uz = _load3(field, links[link, 0])
         nx, ny, nz = directions[link, 0], directions[link, 1], directions[link, 2]
-        force = load(stiffness, links[link, 1]) * fma(ux, nx, fma(uy, ny, uz * nz))
+        force = load_half(stiffness, links[link, 1]) * fma(ux, nx, fma(uy, ny, uz * nz))
         x, y, z = fma(force, nx, x), fma(force, ny, y), fma(force, nz, z)
     return x, y, z
 
 
-@kernel
-def interleave(moduli: np.ndarray, unit: np.ndarray, exact: np.ndarray, rounded: np.ndarray) -> None:
-    """Turn moduli (WIDTH, m) into bar stiffnesses (m, WIDTH) of both precisions."""
-    for first in range(0, len(unit), _TILE):
-        last = min(first + _TILE, len(unit))
-        for lane in range(WIDTH):
-            for bar in range(first, last):
-                exact[bar, lane] = moduli[lane, bar]
-        for bar in range(first, last):
-            stiffness = load(exact, bar) * unit[bar]
-            store(exact, bar, stiffness)
-            store(rounded, bar, stiffness)
+@inner_kernel
+def interleave(moduli: tuple, unit: np.ndarray, exact: np.ndarray, rounded: np.ndarray, softest: np.ndarray) -> None:
+    """Turn eight arrays of moduli (m,) into bar stiffnesses (m, 8) of both precisions, and find each one's least."""
+    a, b, c, d, e, f, g, h = moduli
+    least = splat(np.inf)
+    for bar in range(np.uint64(len(unit))):
+        row = (a[bar], b[bar], c[bar], d[bar], e[bar], f[bar], g[bar], h[bar])
+        least = minimum(least, from_half(row))
+        store_half(exact, bar, from_half(row) * unit[bar])
+        store_half(rounded, bar, from_half(row) * unit[bar])
+    store(softest, 0, least)
 
 
-@kernel
+@inner_kernel
 def factorise(side: tuple, stiffness: np.ndarray, factor: np.ndarray) -> None:
     """C⁻¹ of every node, from all of its bars, as six entries of a lower triangle."""
     starts, links, directions = side
@@ -85,7 +105,7 @@ def factorise(side: tuple, stiffness: np.ndarray, factor: np.ndarray) -> None:
         # Double precision: a node held by one stiff bar has a block that is nearly singular.
         xx = xy = xz = yy = yz = zz = splat(0.0)
         for link in range(starts[node], starts[node + 1]):
-            k = load(stiffness, links[link, 1]) * splat(1 / RELAXATION)
+            k = load_half(stiffness, links[link, 1]) * splat(1 / RELAXATION)
             nx, ny, nz = directions[link, 0], directions[link, 1], directions[link, 2]
             kx, ky = k * nx, k * ny
             xx, xy, xz = fma(kx, nx, xx), fma(kx, ny, xy), fma(kx, nz, xz)
@@ -95,11 +115,49 @@ def factorise(side: tuple, stiffness: np.ndarray, factor: np.ndarray) -> None:
         b = 1.0 / sqrt(yy - c10 * c10)
         c21 = (yz - c20 * c10) * b
         c = 1.0 / sqrt(zz - c20 * c20 - c21 * c21)
-        _store3(factor, 2 * node, a, 0.0 - c10 * a * b, b)
-        _store3(factor, 2 * node + 1, (c10 * c21 * b - c20) * a * c, 0.0 - c21 * b * c, c)
+        inverse = (a, 0.0 - c10 * a * b, b, (c10 * c21 * b - c20) * a * c, 0.0 - c21 * b * c, c)
+        for entry in range(6):
+            store_half(factor, 6 * node + entry, inverse[entry])
 
 
-@kernel
+@inner_kernel
+def evaluate_affine(
+    side: tuple,
+    stiffness: np.ndarray,
+    affine: np.ndarray,
+    weights: np.ndarray,
+    residual: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """A quick, single-precision `evaluate` without fluctuation: good enough to start from, but it proves nothing.
+
+    `side` lists all bars of each free node, with directions that point away from it. The energy leaves out the bars
+    that lie in the walls.
+    """
+    starts, links, directions = side
+    energy = squared = splat(0.0)
+    for node in range(len(weights)):
+        x = y = z = work = splat(np.float32(0))
+        for link in range(starts[node], starts[node + 1]):
+            elongation = load_pair(affine, links[link, 1])
+            force = load_half(stiffness, links[link, 1]) * elongation
+            work = fma(force, elongation, work)
+            x, y, z = (
+                fma(force, directions[link, 0], x),
+                fma(force, directions[link, 1], y),
+                fma(force, directions[link, 2], z),
+            )
+        _store3(residual, node, x, y, z)
+        rx, ry, rz = _load3(residual, node)
+        energy = energy + work
+        squared = fma(
+            rx * rx, weights[node, 0], fma(ry * ry, weights[node, 1], fma(rz * rz, weights[node, 2], squared))
+        )
+    store(totals, 0, 0.25 * energy)
+    store(totals, 1, squared)
+
+
+@inner_kernel
 def evaluate(
     side: tuple,
     stiffness: np.ndarray,
@@ -123,8 +181,8 @@ def evaluate(
             other = links[bar, 0]
             vx, vy, vz = _load3(fluctuation, other)
             nx, ny, nz = directions[bar, 0], directions[bar, 1], directions[bar, 2]
-            elongation = fma(vx - ux, nx, fma(vy - uy, ny, fma(vz - uz, nz, affine[bar])))
-            force = load(stiffness, bar) * elongation
+            elongation = fma(vx - ux, nx, fma(vy - uy, ny, fma(vz - uz, nz, load_pair(affine, bar))))
+            force = load_half(stiffness, bar) * elongation
             twice_energy = fma(force, elongation, twice_energy)
             x, y, z = fma(force, nx, x), fma(force, ny, y), fma(force, nz, z)
             rx, ry, rz = _load3(residual, other)
@@ -136,7 +194,7 @@ def evaluate(
     store(totals, 1, squared)
 
 
-@kernel
+@inner_kernel
 def relax(
     before: tuple,
     after: tuple,
@@ -155,7 +213,7 @@ def relax(
     The residual is multiplied by `scale` on the way in, to keep it far from under- and overflow. A lane stops
     changing once its squared residual has shrunk by its `reduction`; at 1 or more it never starts.
     """
-    r, p, s, t, u = work[0], work[1], work[2], work[3], work[4]
+    r, p, t, u = work[0], work[1], work[2], work[3]
     squared, curvature, alpha, beta, target = scalars[0], scalars[1], scalars[2], scalars[3], scalars[4]
     nodes = len(factor)
     zero, weight = splat(np.float32(0)), np.float32(2 - RELAXATION)
@@ -195,7 +253,6 @@ def relax(
             x, y, z = _pull(after, stiffness, t, node)
             x, y, z = _lower(factor, node, x, y, z)
             sx, sy, sz = px + x, py + y, pz + z
-            _store3(s, node, sx, sy, sz)
             x, y, z = _upper(factor, node, sx, sy, sz)
             _store3(t, node, x, y, z)
             x, y, z = fma(sx, -weight, px + px), fma(sy, -weight, py + py), fma(sz, -weight, pz + pz)
@@ -210,7 +267,7 @@ def relax(
             ux, uy, uz = _load3(u, node)
             _store3(u, node, fma(step, x, ux), fma(step, y, uy), fma(step, z, uz))
             px, py, pz = _load3(p, node)
-            sx, sy, sz = _load3(s, node)
+            sx, sy, sz = _undo_upper(factor, node, x, y, z)
             x, y, z = _pull(before, stiffness, t, node)
             x, y, z = _lower(factor, node, x, y, z)
             vx, vy, vz = fma(sx, -weight, px) + x, fma(sy, -weight, py) + y, fma(sz, -weight, pz) + z
@@ -230,28 +287,3 @@ def relax(
     for row in range(3 * nodes):
         store(fluctuation, row, fma(load(u, row), unscale, load(fluctuation, row)))
     return iterations
-
-
-@kernel
-def cross_energy(
-    side: tuple,
-    stiffness: np.ndarray,
-    affine: np.ndarray,
-    fluctuations: np.ndarray,
-    work: np.ndarray,
-    cross: np.ndarray,
-) -> None:
-    """Add ½ Σ k δ_a δ_b to `cross` (loads, loads, WIDTH), for b < a."""
-    starts, links, directions = side
-    loads, nodes = len(affine), len(starts) - 1
-    for node in range(nodes):
-        for bar in range(starts[node], starts[node + 1]):
-            nx, ny, nz = directions[bar, 0], directions[bar, 1], directions[bar, 2]
-            for a in range(loads):
-                ux, uy, uz = _load3(fluctuations, a * nodes + node)
-                vx, vy, vz = _load3(fluctuations, a * nodes + links[bar, 0])
-                elongation = fma(vx - ux, nx, fma(vy - uy, ny, fma(vz - uz, nz, affine[a, bar])))
-                store(work, a, elongation)
-                half_force = 0.5 * load(stiffness, bar) * elongation
-                for b in range(a):
-                    store(cross, a * loads + b, fma(half_force, load(work, b), load(cross, a * loads + b)))

@@ -1,0 +1,33 @@
+"""Images a second: the shipped network with its bounds, against the solver. Both give the whole periodic tensor."""
+
+from harness import best_time, machine, pin, table
+
+pin(1)
+
+import numpy as np  # noqa: E402
+
+from scalebridge.pipelines.predict import Predictor  # noqa: E402
+from scalebridge.solvers.porous.geometry import Obstacles  # noqa: E402
+from scalebridge.solvers.porous.medium import Medium  # noqa: E402
+from scalebridge.solvers.porous.voxel.flow import FlowSolver  # noqa: E402
+
+
+def row(predictor, edge, batch):
+    """Larger images have more discs of the same size in pixels, which is what the network has learned."""
+    rng, scale = np.random.default_rng(0), 64 / edge
+    discs = [Obstacles.random(rng, round(9 / scale**2), (0.06 * scale, 0.14 * scale), (1, 1)) for _ in range(batch)]
+    images = np.array([each.pores((edge, edge)) for each in discs])
+    network, result = best_time(lambda: predictor.from_network(images))
+    solver, _ = best_time(lambda: [FlowSolver().solve(Medium.of_pores(each), "periodic") for each in images])
+    return [f"{edge}²", batch, batch / network, float(np.median(result.gap)), round(batch / solver), network / solver]
+
+
+def main():
+    print(machine())
+    predictor = Predictor(None, 0.01)
+    rows = (row(predictor, *case) for case in ((64, 1), (64, 8), (64, 64), (256, 1), (256, 8), (1024, 1)))
+    table(["Size", "Batch", "Network, images/s", "Median gap", "Solver, images/s", "Solver is faster by"], rows)
+
+
+if __name__ == "__main__":
+    main()
