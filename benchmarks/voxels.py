@@ -78,21 +78,17 @@ def planes():
     ]
 
     cells, solver = [discs(64, seed) for seed in range(200)], FlowSolver(tolerance=1e-6)
-    systems = [brownian_system(each) for each in cells]
-    matrices = [system.matrix.tocsc() for system in systems]
     seconds, k = best_time(lambda: [solver.solve(Medium.of_pores(each), "brownian", [0]).k[0, 0] for each in cells], 5)
     rows.append(["64², ours as in an ensemble", seconds / len(cells), None, 1.0])
     symmetric = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     for name, options in (("default options", {}), ("symmetric mode", symmetric)):
 
         def factorise(options=options):
-            pairs = zip(systems, matrices, strict=True)
-            return [brownian_k(system, splu(matrix, **options).solve(system.right_side)) for system, matrix in pairs]
+            systems = map(brownian_system, cells)
+            return [brownian_k(each, splu(each.matrix.T, **options).solve(each.right_side)) for each in systems]
 
         peer_seconds, exact = best_time(factorise)
-        rows.append(
-            [f"64², `splu`, {name}, assembly not counted", peer_seconds / len(cells), "exact", peer_seconds / seconds]
-        )
+        rows.append([f"64², `splu`, {name}", peer_seconds / len(cells), "exact", peer_seconds / seconds])
     rows[3][2] = float(np.max(np.abs(np.subtract(k, exact)) / np.maximum(exact, 1e-3)))
     table(["Case", "Seconds", "Error", "Time over ours"], rows)
 

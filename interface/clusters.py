@@ -7,7 +7,7 @@ from scalebridge.errors import InputError, translated_errors
 from scalebridge.studies import Location, Overrides
 
 if TYPE_CHECKING:
-    from scalebridge.pipelines.distributed import SpecimenEnergy
+    from scalebridge.pipelines.ranks import SpecimenEnergy
     from scalebridge.pipelines.scaling import Scaling
 
 
@@ -44,7 +44,7 @@ def specimen(
     """Solve one concrete specimen across the ranks of `mpiexec`. Every rank must call it, and gets the result."""
     from scalebridge.configs.concrete import ConcreteStudy
     from scalebridge.configs.loading import load_study
-    from scalebridge.pipelines.distributed import specimen_on_ranks
+    from scalebridge.pipelines.ranks import specimen_on_ranks
 
     settings = load_study(study, overrides)
     if not isinstance(settings, ConcreteStudy):

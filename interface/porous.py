@@ -50,7 +50,7 @@ def permeability(
         raise InputError(f"threads must be at least 1, not {threads}")
     choice = PoreChoice(pore, below, above, phases, voxel)
     if solver == "mpi":
-        from scalebridge.pipelines.distributed import permeability_on_ranks
+        from scalebridge.pipelines.ranks import permeability_on_ranks
 
         if fields or out is not None:
             raise InputError("the mpi solver gives k alone, since no rank holds the whole field: leave out --out")

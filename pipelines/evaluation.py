@@ -58,7 +58,7 @@ def evaluate(network: Network, test: Examples, study: PorousStudy) -> Evaluation
             values |= {"gap": bounds.gap, "violated": violated}
         for name, value in values.items():
             columns[name].append(value)
-    table = {name: np.concatenate(parts) for name, parts in columns.items()}
+    table: dict[str, Any] = {name: np.concatenate(parts) for name, parts in columns.items()}
     true, predicted, violated = table.pop("true"), table.pop("predicted"), table.pop("violated", None)
     flowing = true > 0
     table["k_error"] = np.abs(predicted / np.where(flowing, true, np.nan) - 1)

@@ -1,7 +1,7 @@
 """The permeability of one image."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Permeability:
     error: np.ndarray
     """Estimated relative error of the diagonal from stopping the solver. The image's resolution adds its own."""
     iterations: int
-    fields: dict[int, Fields]
+    fields: dict[int, Fields] = field(repr=False)
     diagonal_estimate: DiagonalEstimate | None = None
 
     @property

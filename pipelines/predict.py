@@ -1,7 +1,7 @@
 """A network's answer where its bounds are close enough, and the solver's where they are not."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from math import prod
 from typing import Any, Literal
@@ -36,7 +36,7 @@ class Prediction:
     source: Literal["surrogate", "solver"]
     network_gap: float
     """The widest relative gap between the network's own bounds."""
-    flux: np.ndarray
+    flux: np.ndarray = field(repr=False)
     """(direction, component, H, W) at the pixels' centres, under unit mean gradients."""
     pore: str = ""
 

@@ -111,6 +111,10 @@ class Case:
     filter: FilterRecord
     population: dict[str, Population] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        values = (f"{name} = {each.mean:.5g} ± {each.std:.3g}" for name, each in self.statistics.items())
+        return f"Case({self.label!r}, n = {self.realisations}: {', '.join(values)})"
+
     @property
     def more_to_halve_error(self) -> int:
         return 3 * self.realisations
@@ -154,6 +158,9 @@ class Upscaling:
     fit_seconds: float
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"Upscaling of a {self.kind} study:", *map(repr, self.cases)])
 
     def case(self, label: int | float | str) -> Case:
         """The case with this inclusion count, window size or group name."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from scalebridge.ensemble.resources import require_memory
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.images import open_image
+from scalebridge.readers.images import ImageFile, open_image
 from scalebridge.readers.segmentation import segment
 from scalebridge.solvers.porous.medium import Medium
 
@@ -29,14 +29,15 @@ class PoreChoice:
 
 def read_values(image: ImageSource, bytes_needed: Callable[[tuple[int, ...]], int] = lambda shape: 0) -> np.ndarray:
     """`bytes_needed` is what the caller will go on to use, given the image's shape."""
-    file = open_image(image) if isinstance(image, str | os.PathLike) else None
-    shape = file.shape if file else np.shape(image)
+    is_file = isinstance(image, str | os.PathLike)
+    file = open_image(image) if is_file else ImageFile(np.shape(image), lambda: np.asarray(image))  # type: ignore[arg-type]
+    shape = file.shape
     if len(shape) not in (2, 3):
         raise ReadError(f"an image must have 2 or 3 axes, and this one has shape {shape}")
     needed = max(bytes_needed(shape), prod(shape) * _READING_BYTES)
     if needed > _NEVER_TOO_LARGE:
         require_memory(needed, f"an image of {' × '.join(map(str, shape))}", "crop it, or use a larger machine")
-    return file.read() if file else np.asarray(image)
+    return file.read()
 
 
 def as_medium(values: np.ndarray, choice: PoreChoice) -> tuple[Medium, str]:

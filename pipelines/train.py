@@ -5,7 +5,8 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ _WATCH_SECONDS = 2.0
 class Trained:
     description: Description
     parameters: int
-    evaluation: Evaluation
+    evaluation: Evaluation = field(repr=False)
 
     def summary(self) -> dict[str, Any]:
         described = self.description.model_dump(include={"architecture", "boundary", "training", "history", "metrics"})
@@ -48,7 +49,7 @@ def train(
     """Train into the folder `out`, or go on there. A folder that holds another model is refused."""
     study, (training, validation, test) = _splits(data, settings)
     require_memory(
-        settings.batch * np.prod(study.shape) * _BYTES_PER_PIXEL, f"a batch of {settings.batch}", "lower `batch`"
+        settings.batch * prod(study.shape) * _BYTES_PER_PIXEL, f"a batch of {settings.batch}", "lower `batch`"
     )
     names = build_network(settings.model, settings.network_options()).learns_from
     plan = Plan(

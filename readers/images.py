@@ -162,7 +162,7 @@ def _open_picture(path: Path) -> ImageFile:
 
 
 def _open_npy(path: Path) -> ImageFile:
-    values = np.lib.format.open_memmap(path, mode="r")
+    values: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     # NPY does not say what its axes mean. Three equal channels of 0 and 255 are a grey picture, not a thin volume.
     if values.ndim == 3 and values.shape[2] in (3, 4) and values.dtype == np.uint8 and min(values.shape[:2]) > 4:
         opaque = (values[..., 3:] == 255).all()

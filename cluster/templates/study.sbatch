@@ -52,8 +52,8 @@ await() {
 # With this file in its home folder, Ray does not ask cloud metadata services where it runs.
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
-    env SCALEBRIDGE_HOME="$HOME" HOME="$scratch" ray start --head --port=0 --ray-client-server-port=0 \
-    --include-dashboard=false --temp-dir="$scratch" "${common[@]}" &
+    env SCALEBRIDGE_HOME="$HOME" PYTHONUSERBASE="$(python -m site --user-base)" HOME="$scratch" \
+    ray start --head --port=0 --ray-client-server-port=0 --include-dashboard=false --temp-dir="$scratch" "${common[@]}" &
 steps+=($!)
 await "the Ray head" test -s "$scratch/ray_current_cluster"
 RAY_ADDRESS=$(<"$scratch/ray_current_cluster")

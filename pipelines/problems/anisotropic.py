@@ -30,7 +30,7 @@ class AnisotropicProblem(LatticeProblem):
     def __init__(self, study: AnisotropicStudy) -> None:
         super().__init__(study)
         self._study = study
-        self.experiment = ElasticLattice(*self.frame, _LOADS, with_stiffness=True)
+        self.experiment = ElasticLattice(study, *self.cases, _LOADS, with_stiffness=True)
 
     def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence:
         study, exact = self._study, to_entries(outputs["stiffness"])

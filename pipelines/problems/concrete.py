@@ -23,7 +23,7 @@ class ConcreteProblem(LatticeProblem):
     def __init__(self, study: ConcreteStudy) -> None:
         super().__init__(study)
         self._study = study
-        self.experiment = ElasticLattice(*self.frame, study.loads)
+        self.experiment = ElasticLattice(study, *self.cases, study.loads)
 
     def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence:
         study, strains = self._study, self.experiment.strains

@@ -42,7 +42,7 @@ class UsersExperiment:
         else:
             command = Command(self.simulator, names, ("realisation", "seed"))
 
-            def simulate(realisation: int, rng: np.random.Generator) -> list[float]:  # type: ignore[misc]
+            def simulate(realisation: int, rng: np.random.Generator) -> list[float]:
                 return command({"realisation": realisation, "seed": int(rng.integers(1, 2**31))})
 
         def solve(case: int, realisations: Sequence[int]) -> dict[str, np.ndarray]:
@@ -64,7 +64,7 @@ class CustomProblem:
             self.experiment = UsersExperiment(study.fine, study.measured, study.seed)
             self.experiment.prepare()
         elif self._lattice:
-            self.experiment = ElasticLattice(*self._lattice.frame, study.loads)
+            self.experiment = ElasticLattice(study, *self._lattice.cases, study.loads)
         self.gathered = tuple(self.experiment.layout.outputs)
 
         self._predict = self._users_model(study.coarse) if study.coarse else self._brick

@@ -102,7 +102,7 @@ class LatticeProblem:
         self.specimens = specimens_of(study)
         self.specimens.check()
         self.brick = Brick(study.edge)
-        self.frame = study, self.specimens.case_dimension, self.specimens.labels
+        self.cases = self.specimens.case_dimension, self.specimens.labels
 
     @cached_property
     def _backend(self) -> Backend:

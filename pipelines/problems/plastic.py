@@ -61,7 +61,7 @@ class PlasticProblem(LatticeProblem):
     def __init__(self, study: PlasticStudy) -> None:
         super().__init__(study)
         self._study = study
-        self.experiment = PlasticLattice(*self.frame)
+        self.experiment = PlasticLattice(study, *self.cases)
 
     def _energies(self, logarithms: np.ndarray) -> np.ndarray:
         return np.hstack(j2_history(self.brick, np.exp(logarithms), self.experiment.strains, self._study.substeps))

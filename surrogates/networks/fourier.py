@@ -54,13 +54,15 @@ class FourierNetwork(FluxNetwork):
     def __init__(self, transform: str, direction: int = 1, width: int = 32, modes: int = 14, layers: int = 4) -> None:
         super().__init__(direction)
         spectral = {"dft": FourierFilter, "dct": CosineFilter}[transform]
-        self.lift = nn.Conv2d(3, width, 1)
+        # Every cosine filter is mirror-symmetric, and the flux across the flow is not. Only a lift that sees a pixel's
+        # surroundings lets that network tell up from down.
+        self.lift = nn.Conv2d(3, width, 1 if transform == "dft" else 9, padding="same")
         self.spectral = nn.ModuleList(spectral(width, modes) for _ in range(layers))
         self.local = nn.ModuleList(nn.Conv2d(width, width, 1) for _ in range(layers))
         self.head = nn.Sequential(nn.Conv2d(width, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, 2, 1))
 
     def forward(self, image: Tensor) -> Tensor:
-        # Without positions a periodic transform cannot see the inlet, and a cosine transform cannot tell up from down.
+        # Without positions a periodic transform cannot see the inlet and the outlet.
         down, right = (torch.linspace(-1, 1, length, device=image.device) for length in image.shape[-2:])
         position = [down[:, None].expand_as(image), right.expand_as(image)]
         features = self.lift(torch.cat([4 * (1 - image), *position], dim=1)).contiguous()

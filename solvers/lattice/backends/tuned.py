@@ -76,7 +76,7 @@ class TunedBackend(Backend):
         return self._pairs[key]
 
     def _prepare(self, moduli: Sequence[np.ndarray]) -> None:
-        lanes = tuple(np.require(moduli[lane % len(moduli)], float, "CW") for lane in range(HALF))
+        lanes = tuple(np.require(moduli[lane % len(moduli)], float, ["C", "W"]) for lane in range(HALF))
         kernels.interleave(lanes, self.lattice.unit_stiffness, self._exact, self._rounded, self._softest)
         kernels.factorise(self._around, self._rounded, self._factor)
 

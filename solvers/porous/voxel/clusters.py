@@ -17,12 +17,18 @@ def clusters(pairs: np.ndarray, nodes: int) -> np.ndarray:
     return parent
 
 
+@kernel
 def between_ends(cluster: np.ndarray, inlet: np.ndarray, outlet: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per node: whether it reaches both ends, and otherwise its pressure, 1 if it reaches the inlet and 0 if not."""
-    fed, drained = np.zeros((2, len(cluster)), bool)
-    fed[cluster[inlet]] = True
-    drained[cluster[outlet]] = True
-    return (fed & drained)[cluster], fed[cluster].astype(float)
+    fed, drained = np.zeros(len(cluster), np.bool_), np.zeros(len(cluster), np.bool_)
+    for node in inlet:
+        fed[cluster[node]] = True
+    for node in outlet:
+        drained[cluster[node]] = True
+    flowing, pressure = np.empty(len(cluster), np.bool_), np.empty(len(cluster))
+    for node in range(len(cluster)):
+        flowing[node], pressure[node] = fed[cluster[node]] and drained[cluster[node]], fed[cluster[node]]
+    return flowing, pressure
 
 
 @inlined

@@ -14,7 +14,7 @@ from scalebridge.solvers.porous.voxel.grid import Grid, padded_shape
 from scalebridge.solvers.porous.voxel.system import System, edges_inside, pose
 
 # Peak bytes for each cell: what was measured on the least favourable images, rounded up.
-_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 150, 1200, 40
+_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 150, 1200, 80
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class FlowSolver:
                 kept[axis] = system.fields()
             del system
         # Digits beyond these are rounding error, and an open image should give exactly 1.
-        k.flat = [float(f"{entry:.13g}") for entry in k.ravel().tolist()]
-        return Flow(k, error, connected, iterations, kept)
+        rounded = np.array([[float(f"{entry:.13g}") for entry in row] for row in k.tolist()])
+        return Flow(rounded, error, connected, iterations, kept)
 
     def _relax(self, system: System) -> tuple[float, float, int]:
         if self.backend == "auto":

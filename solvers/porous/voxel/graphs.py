@@ -7,6 +7,7 @@ from scalebridge.solvers.porous.voxel.aggregation import aggregate_nodes
 
 # A level is visited twice for each visit of its parent only if it is this much smaller, which bounds the work.
 _SHRINKAGE_FOR_TWO_VISITS = 2.9
+_TOO_FEW_FOR_TWO_VISITS = 40
 
 
 @kernel
@@ -129,7 +130,7 @@ def build_hierarchy(pairs: np.ndarray, sums: np.ndarray, ground: np.ndarray, blo
         starts, neighbours, weights, ground, aggregate = levels[level]
         offset, count = first[level], len(aggregate)
         first[level + 1] = offset + count
-        if len(neighbours) and count * _SHRINKAGE_FOR_TWO_VISITS <= reference:
+        if count > _TOO_FEW_FOR_TWO_VISITS and count * _SHRINKAGE_FOR_TWO_VISITS <= reference:
             twice[level], reference = True, count
         for node in range(count):
             diagonal = ground[node]

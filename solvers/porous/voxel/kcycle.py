@@ -1,5 +1,7 @@
 """The coarse-level solve: Notay's K-cycle, two flexible conjugate-gradient steps on a level around the next."""
 
+from typing import Any
+
 import numpy as np
 
 from scalebridge.solvers.compiled import inlined, inner_kernel
@@ -51,8 +53,8 @@ def solve_coarse(graph: tuple, work: np.ndarray, state: np.ndarray) -> None:
                 if parents[node] >= 0:
                     z[node] += z[parents[node]]
             for step in range(high - low):
-                node = high - np.uint64(1) - step
-                z[node] += (b[node] + _pull(graph, z, node)) * inverse[node]
+                back: Any = high - np.uint64(1) - step
+                z[back] += (b[back] + _pull(graph, z, back)) * inverse[back]
 
             second = state[level, 0] > 0
             curvature = along = coupling = 0.0

@@ -5,6 +5,8 @@ contrast, in single. Sums run over fixed parts of the grid in a fixed order, so 
 the number of threads.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from scalebridge.solvers.compiled import inlined, inner_kernel
@@ -44,20 +46,17 @@ def relax(system: System, tolerance: float, threads: int) -> tuple[float, float,
     """Improve the pressure in place. Return the dissipation, its estimated relative error, and the iterations."""
     grid = system.grid
     pairs, sums = system.edges
-    carrying = system.flowing[pairs[:, 0]]
     ground = np.bincount(grid.aggregate[system.fixed[:, 1]], system.fixed_conductances, len(grid.blocks))
     if grid.boundary == "periodic":
         # One weak tie for each cluster keeps rounding errors from running away along its constant mode.
         ground = (clusters(pairs, len(ground)) == np.arange(len(ground))) * grid.values[1] * min(grid.weights)
-    graph = build_hierarchy(pairs[carrying], sums[carrying], ground * system.flowing.astype(float), grid.blocks)
+    if not system.flowing.all():
+        carrying = system.flowing[pairs[:, 0]]
+        pairs, sums = pairs[carrying], sums[carrying]
+    graph = build_hierarchy(pairs, sums, ground * system.flowing.astype(float), grid.blocks)
 
-    first, last = grid.strides[0] + 1, (grid.shape[0] + 1) * grid.strides[0]
-    count = max((last - first) // _CELLS_IN_A_PART, 1)
-    parts = first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
-    # Aggregates never cross these, so threads can sum into them without locks.
-    slabs = (np.minimum(np.arange(0, grid.shape[0] + grid.block[0], grid.block[0]), grid.shape[0]) + 1) * grid.strides[
-        0
-    ]
+    parts, slabs = _partition(grid.shape[0], grid.strides[0], grid.block[0])
+    count = len(parts) - 1
     threads = max(min(threads, count // _PARTS_FOR_A_THREAD), 1)
 
     contrast = 1 / (grid.values[1] * min(grid.weights))
@@ -93,6 +92,15 @@ def relax(system: System, tolerance: float, threads: int) -> tuple[float, float,
             f"in {iterations} iterations: lower the contrast between the phases, or raise the tolerance"
         )
     return dissipation, error, iterations
+
+
+@lru_cache(maxsize=16)
+def _partition(planes: int, stride: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds of parts made of whole vectors, and of slabs that no aggregate crosses, so that sums need no locks."""
+    first, last = stride + 1, (planes + 1) * stride
+    count = max((last - first) // _CELLS_IN_A_PART, 1)
+    parts = first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
+    return parts, (np.minimum(np.arange(0, planes + block, block), planes) + 1) * stride
 
 
 @inner_kernel

@@ -1,6 +1,7 @@
 """The flow problem along one axis: a pressure drop of 1 across the image, or across its period."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -99,11 +100,7 @@ def pose(grid: Grid, inner: list[Edges], axis: int, start: np.ndarray | None = N
         conductances = grid.weights[axis] * grid.faces[axis][fixed.max(axis=1)].astype(float)
 
     pressure, active = np.zeros(grid.size), np.zeros(grid.size, np.uint8)
-    if start is None:
-        cells = np.arange(count)
-        line = 1 - ((cells + 1) / (count + 1) if grid.boundary == "brownian" else (cells + 0.5) / count)
-        start = line.reshape([-1 if each == axis else 1 for each in range(grid.ndim)])
-    grid.view(pressure)[grid.inside] = start
+    grid.view(pressure)[grid.inside] = _linear(count, grid.boundary, grid.ndim - 1 - axis) if start is None else start
     _rest(grid.aggregate, flowing, resting, pressure, active)
     mirrors = np.concatenate(ghosts)
     pressure[mirrors[:, 0]] = pressure[mirrors[:, 1]]
@@ -112,6 +109,12 @@ def pose(grid: Grid, inner: list[Edges], axis: int, start: np.ndarray | None = N
         pressure[high + stride] -= 1
     pairs, sums = (np.concatenate(parts) for parts in zip(*edges, strict=True))
     return System(grid, axis, pressure, active, mirrors, fixed, conductances, flowing, (pairs, sums))
+
+
+@lru_cache(maxsize=16)
+def _linear(count: int, boundary: str, later_axes: int) -> np.ndarray:
+    cells = np.arange(count).reshape(-1, *[1] * later_axes)
+    return 1 - ((cells + 1) / (count + 1) if boundary == "brownian" else (cells + 0.5) / count)
 
 
 def _wrap(

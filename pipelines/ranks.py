@@ -20,12 +20,12 @@ from scalebridge.pipelines.problems.concrete import closed_form_moduli
 from scalebridge.pipelines.problems.lattice import strain_tensors
 from scalebridge.pipelines.problems.specimens import specimens_of
 from scalebridge.pipelines.scans import ImageSource, PoreChoice, as_medium, read_values
-from scalebridge.solvers.distributed import WORLD, Share, dealt, on_first_rank, part, relax, summed
 from scalebridge.solvers.lattice.mesh import compatibility_matrix
 from scalebridge.solvers.porous.medium import Boundary, Flow
 from scalebridge.solvers.porous.voxel.assembled import difference_matrix, faces_between, number_unknowns
 from scalebridge.solvers.porous.voxel.grid import Grid
 from scalebridge.solvers.porous.voxel.system import System, edges_inside, pose
+from scalebridge.solvers.ranks import WORLD, Share, dealt, on_first_rank, part, relax, summed
 
 _MESH_BYTES_PER_BAR, _SOLVE_BYTES_PER_BAR = 700, 1500
 _GRID_BYTES_PER_VOXEL, _SOLVE_BYTES_PER_VOXEL = 40, 1200
@@ -89,7 +89,8 @@ def permeability_on_ranks(
         grid = Grid(medium, boundary)
         return medium, pore, grid, edges_inside(grid), checked_axes(axes, grid.ndim)
 
-    medium, pore, grid, inner, solved = on_first_rank(prepare) or [None] * 5
+    prepared: Any = on_first_rank(prepare) or [None] * 5
+    medium, pore, grid, inner, solved = prepared
     solved, dimensions = WORLD.bcast((solved, grid and grid.ndim))
     k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
     gradients, iterations = {}, 0
