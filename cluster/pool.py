@@ -1,6 +1,7 @@
 """A pool of Ray actors that survives the loss of workers and takes up nodes that join."""
 
 import logging
+import math
 import queue
 import time
 from collections import Counter, deque
@@ -40,7 +41,7 @@ class ActorPool:
 
     `workers` caps the actors; without a cap there is one for each core of the cluster, and a few more wait for
     cores so that an autoscaler sees the demand. `hang_after` is the time in seconds after which a task counts as
-    hung; without it, twenty times the slowest task so far, and at least a minute.
+    hung; without it, twenty times what the slowest pace so far would take, and at least a minute.
     """
 
     def __init__(self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None) -> None:
@@ -52,7 +53,8 @@ class ActorPool:
         self._answers: queue.SimpleQueue[tuple[_Worker, Future]] = queue.SimpleQueue()
         self._losses: Counter[Task] = Counter()
         self._failed_starts = 0
-        self._slowest: float | None = None
+        self._slowest_pace = 0.0
+        self._time_limit = job.experiment.layout.time_limit
         self._actor_class = ray.remote(num_cpus=1)(Solver)
 
     def receipts(self) -> Generator[Receipt, None, None]:
@@ -107,19 +109,23 @@ class ActorPool:
             return None
         if receipt:
             self._unfinished -= 1
-            self._slowest = max(self._slowest or 0.0, time.monotonic() - worker.since)
+            # A failure can be instant, and says nothing about how long the work takes.
+            if not receipt.failed:
+                self._slowest_pace = max(self._slowest_pace, (time.monotonic() - worker.since) / receipt.task.solves)
         self._failed_starts = 0
         worker.task = None
         self._idle.append(worker)
         return receipt
 
     def _replace_hung(self) -> None:
-        learned = None if self._slowest is None else max(_PATIENCE_FACTOR * self._slowest, _SHORTEST_PATIENCE_SECONDS)
-        patience = self._hang_after or learned
-        for worker in list(self._workers) if patience else []:
-            # A task that is merely slow gets longer each time.
-            if worker.task and patience and time.monotonic() - worker.since > patience * 2 ** self._losses[worker.task]:
-                self._lose(worker, "hung", f"no answer for {time.monotonic() - worker.since:.0f} s")
+        for worker in list(self._workers):
+            if worker.task and (silence := time.monotonic() - worker.since) > self._patience(worker.task):
+                self._lose(worker, "hung", f"no answer for {silence:.0f} s")
+
+    def _patience(self, task: Task) -> float:
+        pace = max(_PATIENCE_FACTOR * self._slowest_pace, 2 * self._time_limit) or math.inf
+        # A task that is merely slow gets longer each time.
+        return (self._hang_after or max(pace * task.solves, _SHORTEST_PATIENCE_SECONDS)) * 2 ** self._losses[task]
 
     def _lose(self, worker: _Worker, fate: str, detail: str) -> None:
         self._workers.remove(worker)

@@ -59,6 +59,9 @@ ByContent = PlainSerializer(
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
+    alternatives: ClassVar[frozenset[str]] = frozenset()
+    """Keys of which an override that sets one drops the others."""
+
 
 class LogNormal(Section):
     """A prior. What is left out comes from the study's analytical bounds."""

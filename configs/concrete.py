@@ -102,6 +102,8 @@ class LatticeStudy(Study):
     tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
     petsc: PetscOptions = {}
 
+    alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading", "image"})
+
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
         counted = self.inclusions != type(self).model_fields["inclusions"].default

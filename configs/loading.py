@@ -8,10 +8,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from scalebridge.configs.base import Study, StudyError
+from scalebridge.configs.base import Section, Study, StudyError
 from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
 from scalebridge.configs.custom import CustomStudy
 from scalebridge.configs.keys import assign, describe
@@ -28,7 +28,7 @@ KINDS: dict[str, type[Study]] = {
 }
 _LARGEST_FILE = 200_000
 
-Settings = TypeVar("Settings", bound=BaseModel)
+Settings = TypeVar("Settings", bound=Section)
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Layer = tuple[Mapping[str, Any], Path]
 """Keys with their values, and the folder that paths among them are relative to."""
@@ -47,9 +47,7 @@ def load_study(source: Source, overrides: Overrides = ()) -> Study:
     layers = [_read(source, presets()), _changes(overrides)]
     kinds = [value for entries, _ in layers for key, value in entries.items() if str(key).lower() == "kind"]
     kind = str(kinds[-1]).lower() if kinds else "concrete"
-    if kind == "concrete" and any(
-        str(key).lower().split(".")[0] in ("fine", "coarse") for layer in layers for key in layer[0]
-    ):
+    if kind == "concrete" and any(_section_of(key) in ("fine", "coarse") for layer in layers for key in layer[0]):
         kind = "custom"
     if kind not in KINDS:
         raise StudyError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
@@ -67,6 +65,10 @@ def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
     return _validated(schema, list(map(_changes, overrides)))
 
 
+def _section_of(key: object) -> str:
+    return str(key).lower().partition(".")[0]
+
+
 def _changes(overrides: Overrides) -> Layer:
     return overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)), Path.cwd()
 
@@ -74,6 +76,8 @@ def _changes(overrides: Overrides) -> Layer:
 def _validated(schema: type[Settings], layers: Sequence[Layer]) -> Settings:
     settings: dict[str, Any] = {}
     for entries, base in layers:
+        if chosen := schema.alternatives & {_section_of(key) for key, value in entries.items() if value is not None}:
+            settings = {key: value for key, value in settings.items() if key not in schema.alternatives - chosen}
         for key, value in entries.items():
             assign(settings, schema, str(key), value, base)
     try:

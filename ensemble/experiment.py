@@ -35,6 +35,8 @@ class Layout:
     coordinates: Mapping[str, Sequence[str] | Sequence[float]] = field(default_factory=dict)
     worker_bytes: int = 0
     """Memory that one worker needs, beyond the interpreter and its libraries."""
+    time_limit: float = 0.0
+    """Seconds that one realisation may take, if the experiment enforces a limit of its own."""
 
     @property
     def cases(self) -> int:

@@ -39,6 +39,8 @@ common=(--block --num-cpus="$cores" --object-store-memory=200000000 --disable-us
 step=(srun --overlap --kill-on-bad-exit=0 --ntasks-per-node=1 --cpus-per-task="$cores")
 deadline=$((SECONDS + ${RAY_START_SECONDS:-300}))
 
+free_port() { python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])'; }
+
 await() {
     until "${@:2}"; do
         for pid in "${steps[@]}"; do
@@ -53,7 +55,8 @@ await() {
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
     env SCALEBRIDGE_HOME="$HOME" PYTHONUSERBASE="$(python -m site --user-base)" HOME="$scratch" \
-    ray start --head --port=0 --ray-client-server-port=0 --include-dashboard=false --temp-dir="$scratch" "${common[@]}" &
+    ray start --head --port=0 --ray-client-server-port="$(free_port)" --include-dashboard=false \
+    --temp-dir="$scratch" "${common[@]}" &
 steps+=($!)
 await "the Ray head" test -s "$scratch/ray_current_cluster"
 RAY_ADDRESS=$(<"$scratch/ray_current_cluster")

@@ -33,7 +33,8 @@ class UsersExperiment:
     def layout(self) -> Layout:
         units = ", ".join(dict.fromkeys(self.measured.values()))
         outputs = {"value": Output({"measurement": len(self.measured)}, units, "what the simulator returned")}
-        return Layout(outputs, _CHUNK, coordinates={"measurement": list(self.measured)})
+        limit = self.simulator.timeout if self.simulator.command else 0
+        return Layout(outputs, _CHUNK, coordinates={"measurement": list(self.measured)}, time_limit=limit)
 
     def prepare(self) -> Solve:
         names = list(self.measured)

@@ -56,7 +56,7 @@ def fit_transport_map(white: np.ndarray) -> TransportMap:
     gains = {1: 0.0}
     best, best_scores, best_density = 1, gaussian, None
     for order in range(2, _HIGHEST_ORDER + 1):
-        coefficients = comb(dimensions + order, order) + comb(dimensions - 1 + order, order)
+        coefficients = comb(dimensions + order + 1, dimensions) - 1
         if coefficients * _SAMPLES_PER_COEFFICIENT > (~held_out).sum() or order > best + 2:
             break
         density = _fit_density(white[~held_out], order)

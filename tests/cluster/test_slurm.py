@@ -19,7 +19,8 @@ SlurmctldHost=localhost
 SlurmUser=root
 AuthInfo=socket=/run/munge/socket
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool-%n
+# Short, because it holds sockets.
+SlurmdSpoolDir=/run/munge/spool-%n
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
@@ -47,7 +48,7 @@ def start_slurm(folder):
     shell(f"{require_program('mungekey')} --create --keyfile=/run/munge/key && munged --force {files}")
     for daemon in ("slurmctld -D", "slurmd -D -N one", "slurmd -D -N two"):
         require_program(daemon.split()[0])
-        subprocess.Popen(daemon.split(), cwd=folder)
+        subprocess.Popen(daemon.split(), cwd=folder, stderr=(folder / "slurm.log").open("a"))
     wait_for(lambda: shell("sinfo --noheader --format='%D %T' || true").strip() == "2 idle", "Slurm", 60)
 
 

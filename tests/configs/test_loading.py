@@ -42,6 +42,12 @@ def test_overrides_merge_into_sections():
     assert study.loads["twist"] == [0, 0, 0, 0, 0, 1]
 
 
+def test_overriding_the_kind_of_specimen_drops_the_presets_own():
+    study = load_study("concrete-anisotropic", ["inclusions=25"])
+    assert (study.inclusions, study.grading) == ([25], None)
+    assert load_study("concrete-verification", ["grading.smallest=8"]).grading.smallest == 8
+
+
 def test_only_what_the_solves_depend_on_is_part_of_the_identity():
     identity = load_study("concrete").identity()
     assert (
