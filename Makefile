@@ -46,7 +46,7 @@ clean:
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
-	$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
+	@$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
 
 .conda/bin/python: environment.yml
 	$(if $(CONDA),,$(error PETSc comes from conda-forge: put micromamba, mamba or conda on the PATH))
@@ -63,9 +63,9 @@ clean:
 	touch $@
 
 %/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
-	@echo "Installing Scalebridge into $*"
+	@echo "Installing Scalebridge into $*, which takes about a minute the first time"
 	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
-	rm -f $*/linked-* && touch $@
+	@rm -f $*/linked-* && touch $@
 
 %/developing: %/linked-$(FILES)
 	$*/bin/python $(PIP) --editable '.[test,lint,torch,cluster,cloud]' --config-settings editable_mode=strict

@@ -155,7 +155,7 @@ class PlasticStudy(LatticeStudy):
     )
     substeps: int = Field(3, ge=1, le=1000)
     held_out: Annotated[list[int], Listed] = [3, 5, 7, 9]
-    model_error: float = Field(0.01, ge=1e-9, le=1)
+    model_error: float = Field(0.1, ge=1e-9, le=1)
     prior: PlasticPrior = PlasticPrior()
 
     fit_keys: ClassVar[frozenset[str]] = frozenset({"prior", "held_out", "model_error"})

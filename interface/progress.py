@@ -1,5 +1,6 @@
 """A progress bar with the time left, on stderr."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -11,9 +12,9 @@ _LINES_IN_A_LOG = 10
 
 @contextmanager
 def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with (done, total). Into a log file it writes a line at every tenth."""
-    console = Console(stderr=True, quiet=not shown)
-    live = shown and (console.is_terminal or console.is_jupyter)
+    """Gives a function to call with (done, total). Into a log or a notebook it writes a line at every tenth."""
+    live = shown and sys.stderr.isatty()
+    console = Console(stderr=True, quiet=not shown, force_terminal=live, force_jupyter=False)
     columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("left")
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     task = None

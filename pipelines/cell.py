@@ -14,6 +14,7 @@ from scalebridge.solvers.porous.fem.cell import Cell, Condition
 from scalebridge.solvers.porous.voxel.flow import FlowSolver
 
 _LARGEST_EDGE = 1000
+_MOST_AVERAGED, _AVERAGED_PIXELS = 500, 20_000_000
 _MOST_PARTICLE_STEPS = 10**13
 
 
@@ -35,7 +36,7 @@ class CellComparison:
 
     def rows(self) -> list[list[str]]:
         body = [
-            [name, *("–" if value is None else f"{value:.4f}" for value in values)] for name, values in self.k.items()
+            [name, *("–" if value is None else f"{value:.4g}" for value in values)] for name, values in self.k.items()
         ]
         return [["method", "k_xx", "k_yy", "k_xy"], *body]
 
@@ -60,11 +61,20 @@ def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None
     flow = solver.solve(medium, "brownian", fields=True)
     estimate = diagonal_estimate(medium, flow.k, solver)
     snapshots = [steps // 50, steps // 10, steps]
-    walked = brownian.walk(pores, particles, snapshots, study.seed, threads) / particles
+    # At any one step only a few particles are next to the outlet, so k needs the mean of many.
+    late = (
+        np.linspace(0.8 * steps, steps, min(_MOST_AVERAGED, _AVERAGED_PIXELS // edge**2)).round().astype(int).tolist()
+    )
+    states = brownian.walk(pores, particles, [*snapshots[:2], *late], study.seed, threads) / particles
+    walked = states[[0, 1, -1]]
     iterated = brownian.iterate(pores, snapshots)
 
     k: dict[str, tuple[float, float | None, float | None]] = {
-        f"walk, {particles} particles, {steps} steps": (brownian.permeability_of_state(pores, walked[-1]), None, None),
+        f"walk, {particles} particles, {steps} steps": (
+            brownian.permeability_of_state(pores, states[2:].mean(axis=0)),
+            None,
+            None,
+        ),
         f"transition matrix, {steps} steps": (brownian.permeability_of_state(pores, iterated[-1]), None, None),
         "stationary state, k_xy from 45°": (estimate.k_0, estimate.k_90, estimate.k_xy),
     }

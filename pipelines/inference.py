@@ -34,7 +34,8 @@ def infer(evidence: Evidence, label: int | float | str | None, method: str, fail
     draws = posterior.even_draws()
     scatter = expansion.given(measurement.germs)
     parameters = expansion.evaluate(normal_design(_KEPT_SAMPLES, len(expansion.germs)))
-    coarse = evidence.measured.physical(evidence.model(parameters))
+    predicted = evidence.model(parameters)
+    coarse = evidence.measured.physical(predicted)
     comparisons = _compare(evidence.measured.names, True, fine, coarse)
     if evidence.unseen:
         comparisons += _compare(evidence.unseen.names, False, evidence.unseen.values, evidence.unseen.model(parameters))
@@ -52,6 +53,12 @@ def infer(evidence: Evidence, label: int | float | str | None, method: str, fail
     if record.inconsistency[record.method] > _DOUBTFUL_FILTER:
         off = record.inconsistency[record.method]
         notes.append(f"The {record.method} update is {off:.2g} standard deviations from solving this problem.")
+    misfit = np.abs(predicted.mean(axis=0) - measurement.mean) / (3 * evidence.noise_std + measurement.std)
+    if misfit.max() > 1:
+        notes.append(
+            f"The coarse model misses {evidence.measured.names[misfit.argmax()]!r} by more than noise and scatter "
+            "explain, so the posterior is too narrow: raise the noise to the gap, or change the model or the prior."
+        )
     if undetermined := [name for name in names if not knowledge[name].determined]:
         notes.append(f"Not identified by the data, so resting on the prior: {', '.join(undetermined)}.")
     return Case(

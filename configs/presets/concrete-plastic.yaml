@@ -16,4 +16,4 @@ path:  # diagonals of the strain tensor at each step, as multiples of `strain`
   - [1.5, -3, 1.5]
   - [1.3, -2.6, 1.3]
 held_out: [3, 5, 7, 9]  # steps that only test the fit
-model_error: 0.01  # relative noise on the energies of plastic steps
+model_error: 0.1  # how far the brick may miss the energies of plastic steps

@@ -114,7 +114,7 @@ class PosteriorFigures:
         quantiles.axline((0, 0), slope=1, color="black", lw=0.6, ls="--")
         quantiles.set(xlabel="normal quantile", ylabel="quantile of mapped samples")
         pairs.set(xlabel="first germ", ylabel="second germ", aspect="equal")
-        orders.set(xlabel="order of the map", ylabel="held-out log-likelihood gain")
+        orders.set(xlabel="order of the map", ylabel="held-out log-likelihood gain", xlim=(0.7, 4.3))
         orders.xaxis.set_major_locator(MaxNLocator(integer=True))
         orders.legend()
         return figure
@@ -167,6 +167,6 @@ def _contours(axis: Any, draws: np.ndarray, line_colour: str) -> None:
     axis.update_datalim([(x[0], y[0]), (x[-1], y[-1])])
     axis.autoscale()
     for ruler in (axis.xaxis, axis.yaxis):
-        ruler.set_major_locator(LogLocator(subs=(1, 3)) if wide else MaxNLocator(5))
+        ruler.set_major_locator(LogLocator(subs=(1, 3) if x[-1] < 200 * x[0] else (1,)) if wide else MaxNLocator(5))
         ruler.set_major_formatter("{x:g}")
         ruler.set_minor_locator(NullLocator())

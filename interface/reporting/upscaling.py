@@ -24,7 +24,7 @@ def publish_upscaling(result: Upscaling, folder: Folder) -> None:
         plots.append(Plot("specimen", f"{picture.caption}.", lambda: specimen(picture)))
     if len(first.statistics) > 1:
         plots.append(Plot("joint", "Joint contours that enclose 50, 90 and 99 %.", figures.joint))
-    if result.case_dimension:
+    if len(result.cases) > 1:
         plots.append(Plot("spread", f"Mean and spread against {result.case_dimension}.", figures.spread))
     if any(case.fit.germ_values.size for case in result.cases):
         caption = "Mapped samples should follow the dashed line and form a round cloud."

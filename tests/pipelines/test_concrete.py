@@ -65,6 +65,11 @@ def test_identical_specimens_give_a_valid_posterior(tmp_path):
     assert case.check.passed
 
 
+def test_a_coarse_model_that_cannot_match_the_loads_is_called_out(tmp_path):
+    study = SMALL | {"loads.twist": [0, 0, 0, 0, 0, 1], "material.inclusion": 10_000}
+    assert "posterior is too narrow" in scalebridge.upscale("concrete", tmp_path, study).notes()[0]
+
+
 def test_a_prior_that_outweighs_the_data_fails_the_check_visibly(tmp_path):
     result = scalebridge.upscale("concrete", tmp_path, SMALL | {"prior.K.mean": 3000, "prior.K.std": 0.001})
     assert not result.cases[0].check.passed

@@ -61,4 +61,4 @@ def test_the_plastic_study_determines_four_parameters_and_tests_them_on_unseen_s
     assert all(each.determined for each in case.knowledge.values())
     assert case.facts["energy_imbalance"] < 0.02
     unseen = {each.name: abs(each.relative_gap) for each in case.comparisons if not each.fitted}
-    assert max(unseen[f"{energy}, step {step}"] for energy in ("stored", "dissipated") for step in (5, 7)) < 0.06
+    assert max(unseen[f"{energy}, step {step}"] for energy in ("stored", "dissipated") for step in (5, 7)) < 0.15

@@ -138,6 +138,6 @@ def test_fe2_on_the_graded_strip_loses_most_pressure_where_the_discs_are_large(t
 def test_one_cell_by_every_method(tmp_path):
     methods = scalebridge.cell("porous", tmp_path, {"size": 32}, particles=200_000).summary()["methods"]
     walk, matrix, stationary, pixels, elements, *_ = (each["k_xx"] for each in methods.values())
-    assert (walk, matrix) == (pytest.approx(stationary, rel=0.15), pytest.approx(stationary, rel=0.01))
+    assert (walk, matrix) == (pytest.approx(stationary, rel=0.02), pytest.approx(stationary, rel=0.01))
     assert pixels == pytest.approx(elements, rel=0.15)
     assert (tmp_path / "figures/brownian.png").exists()
