@@ -11,7 +11,7 @@ from harness import PROGRAM, best_time, machine
 def main():
     print(machine(), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for study, realisations in (("concrete", 1024), ("porous", 8192)):
+        for study, realisations in (("concrete", 4096), ("porous", 16384)):
             options = ["--workers", "1,2", "--set", f"realisations={realisations}", "--out", f"{scratch}/{study}"]
             subprocess.run([*PROGRAM, "scaling", study, *options], check=True, stderr=subprocess.DEVNULL)
     command = [

@@ -2,11 +2,13 @@
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 
 def normal_design(count: int, dimensions: int) -> np.ndarray:
     """(count, dimensions) standard normal scrambled Sobol points, the same on every call. `count` is a power of 2."""
+    # Not at the top: it takes half a second, and workers import this module without using it.
+    from scipy.stats import qmc
+
     if dimensions == 0:
         return np.zeros((count, 0))
     return ndtri(qmc.Sobol(dimensions, rng=0).random(count) + 2.0**-31)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import normaltest, rankdata
 
 from scalebridge.surrogates.arrays import Array
 from scalebridge.surrogates.chaos.design import normal_design
@@ -41,6 +40,8 @@ def expand_samples(samples: np.ndarray) -> tuple[Expansion, SampleFit]:
     Mean and covariance come from all samples, the shape from the first few thousand. Axes that the map leaves alone
     are taken as independent, each with its own shape if it is clearly not normal.
     """
+    from scipy.stats import normaltest, rankdata
+
     some = samples[:_MOST_FITTED_SAMPLES]
     principal = Whitening.of(samples)
     if not principal.rank:
