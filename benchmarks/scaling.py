@@ -11,8 +11,17 @@ from harness import PROGRAM, best_time, machine
 def main():
     print(machine(), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        for study, realisations in (("concrete", 4096), ("porous", 16384)):
-            options = ["--workers", "1,2", "--set", f"realisations={realisations}", "--out", f"{scratch}/{study}"]
+        for study, realisations in (("concrete", 2048), ("porous", 8192)):
+            options = [
+                "--workers",
+                "1,2",
+                "--repeats",
+                "3",
+                "--set",
+                f"realisations={realisations}",
+                "--out",
+                f"{scratch}/{study}",
+            ]
             subprocess.run([*PROGRAM, "scaling", study, *options], check=True, stderr=subprocess.DEVNULL)
     command = [
         Path(sys.executable).parent / "mpiexec",

@@ -99,6 +99,7 @@ def growth(images):
         seconds = ours(pores, repeats=3)[0]
         peaks = []
         for boundary in ("sealed", "periodic"):
+            scalebridge.permeability(np.ones((4, 4, 4)), boundary=boundary)
             tracemalloc.start()
             scalebridge.permeability(pores, boundary=boundary, threads=CORES)
             peaks.append(tracemalloc.get_traced_memory()[1] / pores.size)

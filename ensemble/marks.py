@@ -35,4 +35,4 @@ class Mark(BaseModel, frozen=True):
 
 
 def checksums(values: Mapping[str, np.ndarray], rows: int) -> dict[str, int]:
-    return {name: zlib.crc32(array[:rows].tobytes()) for name, array in values.items()}
+    return {name: zlib.crc32(np.ascontiguousarray(array[:rows]).data) for name, array in values.items()}

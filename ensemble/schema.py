@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 from zarr.abc.store import Store
-from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Layout
@@ -113,7 +113,7 @@ def _sized(
             fill_value=fill,
             dimension_names=list(dimensions),
             attributes=dict(attributes),
-            compressors=[ZstdCodec(level=1), Crc32cCodec()],
+            compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
         )
     grown = tuple(map(max, array.shape, shape))
     if grown != array.shape:

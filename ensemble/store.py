@@ -48,7 +48,9 @@ class EnsembleStore:
 
     @cached_property
     def _arrays(self) -> dict[str, zarr.Array]:
-        return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
+        # By default Zarr compares every chunk with the fill value, which takes longer than compressing it.
+        with zarr.config.set({"array.write_empty_chunks": True}):
+            return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
 
     def _region(self, case: int, chunk: int, stop: int | None = None) -> tuple[int | slice, ...]:
         rows = slice(chunk * self.chunk_rows, (stop or chunk + 1) * self.chunk_rows)

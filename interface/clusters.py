@@ -18,6 +18,7 @@ def scaling(
     overrides: Overrides = (),
     *,
     workers: Sequence[int] = (),
+    repeats: int = 1,
     address: str | None = None,
     progress: bool = True,
 ) -> "Scaling":
@@ -32,7 +33,7 @@ def scaling(
     settings = load_study(study, overrides)
     folder = result_folder(out, "scaling")
     with progress_bar("Solving", progress) as update:
-        result = scaling(settings, folder, workers, RunOptions(address, progress=update))
+        result = scaling(settings, folder, workers, repeats, RunOptions(address, progress=update))
     publish_scaling(result, folder)
     return result
 

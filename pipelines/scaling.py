@@ -12,6 +12,7 @@ from scalebridge.configs.base import Study, StudyError
 from scalebridge.ensemble.experiment import Layout, Output, Solve
 from scalebridge.ensemble.folder import Folder, open_folder
 from scalebridge.ensemble.resources import usable_cores
+from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import chunk_rows
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.pipelines.generate import RunOptions, claimed_run
@@ -74,26 +75,25 @@ class Trivial:
         return lambda case, realisations: {"value": np.asarray(realisations, dtype=float)}
 
 
-def scaling(study: Study, folder: Folder, counts: Sequence[int], options: RunOptions) -> Scaling:
+def scaling(study: Study, folder: Folder, counts: Sequence[int], repeats: int, options: RunOptions) -> Scaling:
+    """Each size runs `repeats` times, in turn with the others, and its fastest run counts."""
     layout = make_problem(study).experiment.layout
     counts = sorted(set(counts)) or _doublings(options.address)
-    if counts[0] < 1:
-        raise StudyError("worker counts must be at least 1")
+    if min(counts[0], repeats) < 1:
+        raise StudyError("worker counts and repeats must be at least 1")
     plan = [("strong", count, study.realisations) for count in counts]
     plan += [("weak", count, max(study.realisations * count // counts[-1], 1)) for count in counts]
-    results: dict[tuple[int, int], Any] = {}
+    results: dict[tuple[int, int], list[tuple[RunRecord, float]]] = {(workers, size): [] for _, workers, size in plan}
     timings: list[Timing] = []
     with folder.claim():
         try:
             # Loading and compiling belong to no one run.
             _run(study.model_copy(update={"workers": 0, "realisations": min(study.realisations, 64)}), folder, options)
+            for workers, realisations in list(results) * repeats:
+                sized = study.model_copy(update={"workers": workers, "realisations": realisations, "precision": None})
+                results[workers, realisations].append(_run(sized, folder, options))
             for mode, workers, realisations in plan:
-                if (workers, realisations) not in results:
-                    sized = study.model_copy(
-                        update={"workers": workers, "realisations": realisations, "precision": None}
-                    )
-                    results[workers, realisations] = _run(sized, folder, options)
-                run, fit = results[workers, realisations]
+                run, fit = min(results[workers, realisations], key=lambda each: each[0].working_seconds)
                 rate = realisations / (workers * run.working_seconds)
                 if workers == counts[0]:
                     base = rate
@@ -124,7 +124,7 @@ def _scratch(folder: Folder) -> Folder:
     return open_folder(f"{folder}/{_SCRATCH}")
 
 
-def _run(study: Study, folder: Folder, options: RunOptions) -> tuple[Any, float]:
+def _run(study: Study, folder: Folder, options: RunOptions) -> tuple[RunRecord, float]:
     result = upscale(study, _scratch(folder), options, publish=lambda result: None)
     return result.run, result.fit_seconds
 

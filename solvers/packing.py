@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.compiled import inlined, inner_kernel
 from scalebridge.solvers.errors import ProblemError
 
 _DARTS_BEFORE_RESTART = 5_000
@@ -46,7 +46,7 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> np
             f"a sphere of diameter {2 * radii.max():.4g} mm does not fit a cube of {edge:g} mm: "
             "lower the volume fraction or use more inclusions"
         )
-    cells = max(int(edge / (2 * np.median(radii))), 1) if len(radii) > _FEW else 1
+    cells = max(int(edge / (2 * np.median(radii))), 1)
     entries = int(((np.ceil(2 * radii * cells / edge) + 1) ** 3).sum())
     centres = np.empty((len(radii), 3))
     grid = np.empty((cells,) * 3, np.int64), np.empty((entries, 2), np.int64)
@@ -63,7 +63,47 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> np
     )
 
 
-@kernel
+@inlined
+def _apart(centres: np.ndarray, radii: np.ndarray, other: int, x: float, y: float, z: float, radius: float) -> bool:
+    dx, dy, dz = centres[other, 0] - x, centres[other, 1] - y, centres[other, 2] - z
+    return dx * dx + dy * dy + dz * dz >= (radius + radii[other]) ** 2
+
+
+@inner_kernel
+def _clear_in_grid(
+    centres: np.ndarray,
+    radii: np.ndarray,
+    newest: np.ndarray,
+    entries: np.ndarray,
+    box: tuple,
+    x: float,
+    y: float,
+    z: float,
+    radius: float,
+) -> bool:
+    for i in range(int(box[0]), int(box[1]) + 1):
+        for j in range(int(box[2]), int(box[3]) + 1):
+            for k in range(int(box[4]), int(box[5]) + 1):
+                entry = newest[i, j, k]
+                while entry >= 0:
+                    if not _apart(centres, radii, entries[entry, 0], x, y, z, radius):
+                        return False
+                    entry = entries[entry, 1]
+    return True
+
+
+@inner_kernel
+def _enter(newest: np.ndarray, entries: np.ndarray, box: tuple, sphere: int, used: int) -> int:
+    for i in range(int(box[0]), int(box[1]) + 1):
+        for j in range(int(box[2]), int(box[3]) + 1):
+            for k in range(int(box[4]), int(box[5]) + 1):
+                entries[used, 0], entries[used, 1] = sphere, newest[i, j, k]
+                newest[i, j, k] = used
+                used += 1
+    return used
+
+
+@inner_kernel
 def _adsorb(
     darts: np.ndarray,
     radii: np.ndarray,
@@ -82,27 +122,28 @@ def _adsorb(
     scale = len(newest) / edge * (1 - 1e-12)
     for dart in range(len(darts)):
         if placed == 0:
-            newest.fill(-1)
+            newest[:] = -1
             used = 0
         radius = radii[placed]
         room = edge - 2 * radius
         x, y, z = radius + room * darts[dart, 0], radius + room * darts[dart, 1], radius + room * darts[dart, 2]
-        free = True
-        for inserting in range(2):
-            if not free:
-                break
-            for i in range(int((x - radius) * scale), int((x + radius) * scale) + 1):
-                for j in range(int((y - radius) * scale), int((y + radius) * scale) + 1):
-                    for k in range(int((z - radius) * scale), int((z + radius) * scale) + 1):
-                        entry = newest[i, j, k]
-                        if inserting:
-                            entries[used, 0], entries[used, 1] = placed, entry
-                            newest[i, j, k] = used
-                            used += 1
-                        while free and not inserting and entry >= 0:
-                            other, entry = entries[entry, 0], entries[entry, 1]
-                            dx, dy, dz = centres[other, 0] - x, centres[other, 1] - y, centres[other, 2] - z
-                            free = dx * dx + dy * dy + dz * dz >= (radius + radii[other]) ** 2
+        if len(radii) <= _FEW:
+            # Without a grid, and without branches that random darts would make unpredictable.
+            free = True
+            for other in range(placed):
+                free &= _apart(centres, radii, other, x, y, z, radius)
+        else:
+            box = (
+                (x - radius) * scale,
+                (x + radius) * scale,
+                (y - radius) * scale,
+                (y + radius) * scale,
+                (z - radius) * scale,
+                (z + radius) * scale,
+            )
+            free = _clear_in_grid(centres, radii, newest, entries, box, x, y, z, radius)
+            if free:
+                used = _enter(newest, entries, box, placed, used)
         if free:
             centres[placed, 0], centres[placed, 1], centres[placed, 2] = x, y, z
             placed, misses = placed + 1, 0

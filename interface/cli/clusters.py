@@ -19,6 +19,7 @@ def scaling(
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Default: runs/STUDY-scaling.")] = None,
     sets: Sets = None,
     workers: Annotated[str, typer.Option(metavar="1,2,4", help="Default: doublings up to all cores.")] = "",
+    repeats: Annotated[int, typer.Option(help="Take the fastest of this many runs of each size.")] = 1,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
@@ -28,7 +29,9 @@ def scaling(
         counts = workers.replace(",", " ").split()
         if not all(map(str.isdecimal, counts)):
             raise InputError(f"--workers takes whole numbers, as in 1,2,4, not {workers!r}")
-        result = scalebridge.scaling(study, out, sets or (), workers=list(map(int, counts)), address=address)
+        result = scalebridge.scaling(
+            study, out, sets or (), workers=list(map(int, counts)), repeats=repeats, address=address
+        )
     if as_json:
         print_json(result.summary())
         return

@@ -12,7 +12,7 @@ from scalebridge.pipelines.problems.base import Unseen, check_solver
 from scalebridge.pipelines.problems.specimens import Specimens, specimens_of
 from scalebridge.pipelines.results import Picture
 from scalebridge.solvers.brick import Brick
-from scalebridge.solvers.lanes import WIDTH
+from scalebridge.solvers.lanes import HALF
 from scalebridge.solvers.lattice.backends import Backend, make_backend
 
 # Each is about a quarter of a second of elastic work on the paper's lattice.
@@ -20,6 +20,7 @@ _CHUNKS = {"auto": 128, "petsc": 8, "scipy": 4}
 _PAPER_BARS = 58_749
 _BYTES_PER_BAR = 2_500
 _BYTES_PER_BAR_AND_LOAD = 100
+_UNSEEN_SPECIMENS = 16
 _UNSEEN_LOADS = {"uniaxial strain": [1.0, 0, 0, 0, 0, 0], "simple shear": [0, 0, 0, 0, 0, 1.0]}
 Arrays = dict[str, np.ndarray]
 
@@ -41,7 +42,7 @@ class LatticeExperiment:
         self, outputs: Mapping[str, Output], coordinates: Mapping[str, list], cost: float, bytes_per_bar: int
     ) -> Layout:
         """`cost` is the work for one realisation, in pairs of elastic load cases."""
-        bars, batch = self.study.lattice.bars, WIDTH if self.study.solver == "auto" else 1
+        bars, batch = self.study.lattice.bars, HALF if self.study.solver == "auto" else 1
         chunk = _CHUNKS[self.study.solver] * min(_PAPER_BARS / (bars * cost), 1)
         cases = {self.case_dimension: self.labels}
         needed = bars * (_BYTES_PER_BAR + bytes_per_bar)
@@ -57,8 +58,8 @@ class LatticeExperiment:
         backend = make_backend(self.study.solver, specimens.lattice, self.study.tolerance, self.study.petsc)
 
         def solve(case: int, realisations: Sequence[int]) -> Arrays:
-            starts = range(0, len(realisations), WIDTH)
-            parts = [self.measure(specimens, backend, case, realisations[first : first + WIDTH]) for first in starts]
+            starts = range(0, len(realisations), HALF)
+            parts = [self.measure(specimens, backend, case, realisations[first : first + HALF]) for first in starts]
             return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
         return solve
@@ -112,7 +113,7 @@ class LatticeProblem:
         """Two further elastic loads on the first few specimens. `stiffness_of` maps parameters to Mandel matrices."""
         study = self.specimens.study
         strains = strain_tensors(_UNSEEN_LOADS.values(), study.strain)
-        moduli = [self.specimens.moduli(case, each) for each in range(min(WIDTH, study.realisations))]
+        moduli = [self.specimens.moduli(case, each) for each in range(min(_UNSEEN_SPECIMENS, study.realisations))]
         energy = self._backend.solve(moduli, strains).energy
         return Unseen(
             tuple(_UNSEEN_LOADS), energy, lambda parameters: self.brick.energy(stiffness_of(parameters), strains)
