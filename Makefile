@@ -12,7 +12,6 @@ FILES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | c
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: run install petsc test test-cluster test-install lint bench clean
-.SECONDARY:
 
 run: install
 	.venv/bin/scalebridge upscale $(STUDY) --out $(OUT) $(ARGS)
@@ -62,11 +61,11 @@ clean:
 	.peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
-%/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
+.venv/linked-$(FILES) .conda/linked-$(FILES): %/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
 	@echo "Installing Scalebridge into $*, which takes about a minute the first time"
 	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
 	@rm -f $*/linked-* && touch $@
 
-%/developing: %/linked-$(FILES)
+.venv/developing .conda/developing: %/developing: %/linked-$(FILES)
 	$*/bin/python $(PIP) --editable '.[test,lint,torch,cluster,cloud]' --config-settings editable_mode=strict
 	touch $@

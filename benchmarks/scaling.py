@@ -1,11 +1,20 @@
 """From one worker to two, and one lattice of a million bars across two MPI ranks."""
 
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from harness import PROGRAM, best_time, machine
+
+
+def without_ray(scratch, processes):
+    """Seconds of solving in each of some plain processes that run side by side: what the machine itself allows."""
+    study = ["upscale", "concrete", "--json", "--set", "workers=0", "--set", "realisations=1024", "--out"]
+    commands = [[*PROGRAM, *study, tempfile.mkdtemp(dir=scratch)] for _ in range(processes)]
+    started = [subprocess.Popen(each, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for each in commands]
+    return max(json.loads(each.communicate()[0])["run"]["solve_seconds"] for each in started)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Studies with the user's own simulator on one scale or both, and calibration from a table."""
+"""Studies with the user's own simulator on one scale or both."""
 
 import shlex
 import sys
@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
 
 from scalebridge.configs.base import LogNormal, Section, content_digest, for_identity
-from scalebridge.configs.concrete import Load, LoadedStudy
+from scalebridge.configs.concrete import LoadedStudy
 
 
 def _words(command: Any) -> Any:
@@ -101,11 +101,3 @@ class CustomStudy(LoadedStudy):
         if not set(self.held_out) < set(self.measured):
             raise ValueError(f"held_out must name some, not all, of {', '.join(self.measured)}")
         return self
-
-
-class TableSettings(Section):
-    """How the specimens were loaded, for a table of energies."""
-
-    edge: float = Field(100, ge=1e-6, le=1e6)
-    strain: float = Field(0.003, ge=1e-9, le=1)
-    loads: dict[str, Load] = {"hydrostatic": [-1, -1, -1], "shear": [0.5, -1, 0.5], "uniaxial": [1, 0, 0]}

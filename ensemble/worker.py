@@ -91,7 +91,7 @@ class ChunkWorker:
             results = self._checked(self._solve(case, numbers), len(numbers))
         except (MemoryError, RefusedError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if len(numbers) == 1:
                 return {numbers[0]: f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]}
             half = len(numbers) // 2

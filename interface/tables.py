@@ -25,8 +25,8 @@ def calibrate(
     `by` names a column of groups. `noise` is the relative standard deviation of one measurement. `overrides` describe
     the test behind a table of energies: `edge`, `strain` and `loads`.
     """
-    from scalebridge.configs.custom import TableSettings
     from scalebridge.configs.loading import load_settings
+    from scalebridge.configs.table import TableSettings
     from scalebridge.readers.tables import read_table
 
     if not 0 <= noise < 0.5:

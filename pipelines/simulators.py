@@ -1,5 +1,6 @@
 """The user's own simulator as a function: a Python factory, or an external command."""
 
+import importlib
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -28,8 +30,15 @@ class SimulatorError(RuntimeError):
 
 
 def from_factory(simulator: Simulator) -> Callable[..., Any]:
-    if str(simulator.folder) not in sys.path:
-        sys.path.insert(0, str(simulator.folder))
+    folder, top = str(simulator.folder), re.split("[.:]", simulator.factory or "")[0]
+    importlib.invalidate_caches()
+    if (spec := PathFinder.find_spec(top, [folder])) and spec.origin:
+        sys.path[:] = [folder, *(place for place in sys.path if place != folder)]
+        # In a notebook, a module of this name may be loaded from before an edit, or from another study.
+        for name in [name for name in sys.modules if name.partition(".")[0] == top]:
+            del sys.modules[name]
+    elif folder not in sys.path:
+        sys.path.append(folder)
     try:
         function = resolve_name(simulator.factory or "")(**simulator.options)
     except Exception as error:

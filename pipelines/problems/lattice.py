@@ -1,6 +1,7 @@
 """What all lattice studies share: the experiment's frame, and the elastic fine scale."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from scalebridge.pipelines.problems.base import Unseen, check_solver
 from scalebridge.pipelines.problems.specimens import Specimens, specimens_of
 from scalebridge.pipelines.results import Picture
 from scalebridge.solvers.brick import Brick
+from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.lanes import HALF
 from scalebridge.solvers.lattice.backends import Backend, make_backend
 
@@ -113,7 +115,11 @@ class LatticeProblem:
         """Two further elastic loads on the first few specimens. `stiffness_of` maps parameters to Mandel matrices."""
         study = self.specimens.study
         strains = strain_tensors(_UNSEEN_LOADS.values(), study.strain)
-        moduli = [self.specimens.moduli(case, each) for each in range(min(_UNSEEN_SPECIMENS, study.realisations))]
+        moduli = []
+        for realisation in range(min(_UNSEEN_SPECIMENS, study.realisations)):
+            # One that cannot be packed is already on record as failed.
+            with suppress(ProblemError):
+                moduli.append(self.specimens.moduli(case, realisation))
         energy = self._backend.solve(moduli, strains).energy
         return Unseen(
             tuple(_UNSEEN_LOADS), energy, lambda parameters: self.brick.energy(stiffness_of(parameters), strains)

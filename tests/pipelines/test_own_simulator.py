@@ -39,9 +39,11 @@ def test_a_changed_simulator_does_not_add_to_an_old_run_but_a_moved_one_does(tmp
     scalebridge.generate(ROOT / "examples/rod/study.yaml", tmp_path / "run", quick)
     moved = shutil.copytree(ROOT / "examples/rod", tmp_path / "rod")
     assert scalebridge.generate(moved / "study.yaml", tmp_path / "run", quick).state == "complete"
-    (moved / "rod.py").write_text((moved / "rod.py").read_text().replace("60", "70"))
+    (moved / "rod.py").write_text((moved / "rod.py").read_text().replace("60", "70.0"))
     with pytest.raises(scalebridge.InputError, match=r"different study \(fine.files"):
         scalebridge.generate(moved / "study.yaml", tmp_path / "run", quick)
+    scalebridge.generate(moved / "study.yaml", tmp_path / "new", quick)
+    assert (stored(tmp_path / "new", "value") > stored(tmp_path / "run", "value")).all()
 
 
 def test_a_command_gets_its_template_no_shell_and_a_time_limit(tmp_path):
