@@ -22,7 +22,7 @@ petsc: .conda/linked-$(FILES)
 
 test: $(DEV)/developing
 	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
-	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 $(ARGS)
+	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-cluster: .conda/developing .tools/bin/weed
 	.ci/packages ip:iproute2 rsync:rsync ssh:openssh-client sshd:openssh-server slurmd:slurm-wlm munged:munge

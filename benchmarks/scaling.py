@@ -32,6 +32,8 @@ def main():
                 f"{scratch}/{study}",
             ]
             subprocess.run([*PROGRAM, "scaling", study, *options], check=True, stderr=subprocess.DEVNULL)
+        one, two = map(min, zip(*([without_ray(scratch, count) for count in (1, 2)] for _ in range(2)), strict=True))
+        print(f"Two concrete studies side by side, without Ray: {one / two:.0%} efficient", flush=True)
     command = [
         Path(sys.executable).parent / "mpiexec",
         "-n",
