@@ -42,20 +42,11 @@ def translated_errors() -> Iterator[None]:
 
 
 def _install_command(extra: str) -> str:
-    """From wherever the package came. It is on no index, so its bare name would fetch nothing, or somebody else's."""
-    import json
+    """Names the extra's own packages: ours is on no index, so its name would fetch nothing, or somebody else's."""
     import shlex
     import sys
     from importlib import metadata
 
-    origin = json.loads(metadata.distribution("scalebridge").read_text("direct_url.json") or "{}")
-    source = origin.get("url", "file:///PATH/OF/THE/CHECKOUT")
-    if "vcs_info" in origin:
-        source = f"{origin['vcs_info']['vcs']}+{source}@{origin['vcs_info']['commit_id']}"
-    if origin.get("dir_info", {}).get("editable"):
-        # Asking for the extra's packages alone leaves the editable install as it is.
-        needed = [
-            each.partition(";")[0] for each in metadata.requires("scalebridge") or [] if f'extra == "{extra}"' in each
-        ]
-        return shlex.join([sys.executable, "-m", "pip", "install", *needed])
-    return shlex.join([sys.executable, "-m", "pip", "install", f"scalebridge[{extra}] @ {source}"])
+    requirements = [each.partition(";") for each in metadata.requires("scalebridge") or []]
+    needed = [package for package, _, condition in requirements if f'extra == "{extra}"' in condition]
+    return shlex.join([sys.executable, "-m", "pip", "install", *needed])

@@ -154,7 +154,7 @@ def _density(axis: Any, values: np.ndarray, span: tuple[float, float] | None = N
 
 def _contours(axis: Any, draws: np.ndarray, line_colour: str) -> None:
     pair = draws[:, :2]
-    wide = pair.min() > 0 and (pair.max(axis=0) > 10 * pair.min(axis=0)).any()
+    wide = pair.min() > 0 and (np.divide(*np.quantile(pair, [0.99, 0.01], axis=0)) > 8).any()
     first, second = (np.log(pair) if wide else pair).T
     counts, x, y = np.histogram2d(first, second, 90, [_span(first), _span(second)])
     if wide:

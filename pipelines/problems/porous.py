@@ -145,11 +145,11 @@ class PorousProblem:
         )
 
     def _prior(self, dimensions: int, size: int) -> Expansion:
-        """From the best phase's permeability down to a thousandth of the worst one's."""
+        """From the best phase's permeability down to a tenth of the worst one's."""
         positive = [value for value in self._cells.medium(0, 0).permeabilities if value]
-        bounds = np.full(dimensions, min(positive) / 1000), np.full(dimensions, max(positive))
+        bounds = np.full(dimensions, min(positive) / 10), np.full(dimensions, max(positive))
         diagonal = prior_from_bounds([self._study.prior.k] * dimensions, *bounds)
-        spread = np.resize(diagonal.std, size)
+        spread = np.pad(diagonal.std, (0, size - dimensions), constant_values=diagonal.std[0] / 2)
         return Expansion.gaussian("prior", np.pad(diagonal.mean, (0, size - dimensions)), np.diag(spread))
 
     def _facts(self, case: int, outputs: Mapping[str, np.ndarray], blocked: np.ndarray) -> tuple[dict, tuple[str, ...]]:
