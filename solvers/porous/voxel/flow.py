@@ -13,8 +13,8 @@ from scalebridge.solvers.porous.voxel import multigrid
 from scalebridge.solvers.porous.voxel.grid import Grid, padded_shape
 from scalebridge.solvers.porous.voxel.system import System, edges_inside, pose
 
-# Peak bytes for each cell: what was measured on the least favourable images, rounded up.
-_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 150, 1200, 80
+# Peak bytes for each cell: enough for real scans. Voxel-sized noise coarsens badly and can take twice as much.
+_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 170, 1200, 80
 
 
 @dataclass(frozen=True)
