@@ -66,20 +66,20 @@ def train(
     with out.claim() as driver:
         _require_same_model(out, description)
         if out.read(catalogue.WEIGHTS_FILE) is None:
-            out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+            _write_description(out, description)
             _optimise(plan, out, driver, settings, replace(options, address=address))
             outcome = Outcome.of(out.read(CHECKPOINT_FILE) or b"")
             if outcome.epochs != plan.epochs:
                 raise RunError(f"training stopped after epoch {outcome.epochs} of {plan.epochs}")
             description = description.model_copy(update={"history": outcome.history})
-            out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+            _write_description(out, description)
             out.write(catalogue.WEIGHTS_FILE, catalogue.packed(outcome.weights))
         out.remove(CHECKPOINT_FILE)
 
         network, description = load_network(out.read, str(out))
         evaluation = evaluate(network, Examples(data, ("geometry", "flux", "k"), test), study)
         description = description.model_copy(update={"metrics": evaluation.metrics})
-        out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
+        _write_description(out, description)
         result = Trained(description, sum(each.numel() for each in network.parameters()), evaluation)
         publish(result)
     return result
@@ -121,6 +121,10 @@ def _describe(study: PorousStudy, settings: Training, *splits: np.ndarray) -> De
         training=training,
         fingerprint=digest.hexdigest(),
     )
+
+
+def _write_description(out: Folder, description: Description) -> None:
+    out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
 
 
 def _require_same_model(out: Folder, wanted: Description) -> None:
