@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
 from scalebridge.ensemble.folder import Folder
 from scalebridge.reporting.fields import stream_plot
@@ -47,7 +47,9 @@ def _losses(results: Mapping[str, "Trained"]) -> Figure:
         epochs = np.arange(1, len(history) + 1)
         axis.semilogy(epochs, [row["training_loss"] for row in history], ".-", ms=3, color=colour(index), label=name)
         axis.semilogy(epochs, [row["validation_loss"] for row in history], ".:", ms=3, color=colour(index))
-    axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    low, high = axis.get_ylim()
+    # Within a decade, 1, 2 and 5 may leave a single tick.
+    axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 10 * low else AutoLocator())
     axis.yaxis.set_major_formatter("{x:g}")
     axis.yaxis.set_minor_locator(NullLocator())
     axis.set(xlabel="epoch", ylabel="loss")
