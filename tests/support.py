@@ -13,6 +13,7 @@ import pytest
 import xarray
 
 ROOT = Path(__file__).parent.parent
+RELEASES = sorted((ROOT / "tests/releases").glob("*.tar.xz"))
 PROGRAM = [sys.executable, "-m", "scalebridge"]
 SMALL = {"lattice.bars": 3000, "inclusions": [5, 10], "realisations": 40, "workers": 0}
 

@@ -1,12 +1,13 @@
-"""The manual's examples run, its links lead somewhere, and it names every key."""
+"""The manual's examples run, as do each release's; its links lead somewhere; and it names every key."""
 
 import re
-import shutil
 import subprocess
 import sys
+import tarfile
+from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import RELEASES, ROOT
 
 from scalebridge.configs.learning import Training
 from scalebridge.configs.loading import KINDS
@@ -14,14 +15,34 @@ from scalebridge.configs.loading import KINDS
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def examples(text):
+    return tuple(re.findall(r"^```(sh|python)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run_in_order(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    for language, code in examples(page):
+def pages_with_examples():
+    """Today's, and each release's. A released page is run once more only if its examples or their files differ."""
+    files = {path.relative_to(ROOT): path.read_bytes() for path in [*PAGES, *(ROOT / "examples").rglob("*.*")]}
+    manuals = {"today": {path: content for path, content in files.items() if path.suffix != ".pyc"}}
+    for archive in RELEASES:
+        with tarfile.open(archive) as tar:
+            manuals[archive.name] = {Path(each.name): tar.extractfile(each).read() for each in tar if each.isfile()}
+    distinct = {}
+    for release, manual in manuals.items():
+        inputs = frozenset(
+            item for item in manual.items() if item[0].parts[0] == "examples" and item[0].suffix != ".md"
+        )
+        for path in sorted(path for path in manual if path.suffix == ".md"):
+            if blocks := examples(manual[path].decode()):
+                distinct.setdefault((blocks, inputs), pytest.param(blocks, inputs, id=f"{release}-{path.name}"))
+    return list(distinct.values())
+
+
+@pytest.mark.parametrize(("blocks", "inputs"), pages_with_examples())
+def test_the_examples_run_in_order(blocks, inputs, tmp_path):
+    for path, content in inputs:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_bytes(content)
+    for language, code in blocks:
         command = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
         result = subprocess.run([*command, code], cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, f"{code}\n{result.stderr}"
