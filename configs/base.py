@@ -62,6 +62,11 @@ class Section(BaseModel):
     alternatives: ClassVar[frozenset[str]] = frozenset()
     """Keys of which an override that sets one drops the others."""
 
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        """A dump of this section in the one spelling that all equal settings share."""
+        return dump
+
 
 class LogNormal(Section):
     """A prior. What is left out comes from the study's analytical bounds."""
@@ -94,6 +99,10 @@ class Study(Section):
     """Raise this in a study whose realisations change, so that old and new ones never share a store."""
     fit_keys: ClassVar[frozenset[str]] = frozenset({"prior"})
     """The study's own keys that play no part in the solves."""
+    unordered_keys: ClassVar[frozenset[str]] = frozenset()
+    """Lists and mappings whose order changes no number."""
+    case_keys: ClassVar[frozenset[str]] = frozenset()
+    """Dotted keys that only choose the cases, with a default that depends on an input file."""
 
     def identity(self) -> dict[str, Any]:
         """The settings that the solves depend on."""

@@ -103,6 +103,8 @@ class LatticeStudy(Study):
     petsc: PetscOptions = {}
 
     alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading", "image"})
+    unordered_keys: ClassVar[frozenset[str]] = frozenset({"inclusions"})
+    case_keys: ClassVar[frozenset[str]] = frozenset({"image.window"})
 
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
@@ -117,10 +119,17 @@ class LoadedStudy(LatticeStudy):
         {"hydrostatic": [-1, -1, -1, 0, 0, 0], "shear": [0.5, -1, 0.5, 0, 0, 0]}, min_length=1, max_length=12
     )
 
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        return dump | {"the order of the measurements": list(dump.get("measurements") or dump["loads"])}
+
 
 class ConcreteStudy(LoadedStudy):
     kind: Literal["concrete"] = "concrete"
     prior: ElasticPrior = ElasticPrior()
+
+    # Not for users' simulators, which may return their numbers in order.
+    unordered_keys: ClassVar[frozenset[str]] = frozenset({"inclusions", "loads"})
 
 
 class AnisotropicStudy(LatticeStudy):

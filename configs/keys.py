@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from scalebridge.configs.base import StudyError
+from scalebridge.configs.base import Section, StudyError
 
 
 def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: Any, base: Path, at: str = "") -> None:
@@ -18,7 +18,7 @@ def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: A
     if name is None:
         raise StudyError(_unknown(schema, key, at))
     field = schema.model_fields[name]
-    section = _section(field.annotation)
+    section = section_of(field.annotation)
     if section and (rest or isinstance(value, Mapping)):
         if not isinstance(settings.get(name), dict):
             settings[name] = field.default.model_dump() if isinstance(field.default, BaseModel) else {}
@@ -54,7 +54,7 @@ def describe(error: ValidationError) -> str:
     return f"{key}{separator}{message}{shown}" if key else message
 
 
-def _section(annotation: Any) -> type[BaseModel] | None:
+def section_of(annotation: Any) -> type[Section] | None:
     options = (annotation,) if get_origin(annotation) in (None, dict, list) else get_args(annotation)
     return next((each for each in options if get_origin(each) is None and _is_schema(each)), None)
 
@@ -66,7 +66,7 @@ def _is_schema(annotation: Any) -> bool:
 def _dotted_keys(schema: type[BaseModel]) -> Iterator[str]:
     for name, field in schema.model_fields.items():
         yield name
-        if section := _section(field.annotation):
+        if section := section_of(field.annotation):
             yield from (f"{name}.{inner}" for inner in _dotted_keys(section))
 
 

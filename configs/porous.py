@@ -36,11 +36,20 @@ class Obstacles(Section):
     def radius_range(self) -> tuple[float, float]:
         return min(self.radii), max(self.radii)
 
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        return dump | {"radii": cls.model_construct(**dump).radius_range}
+
 
 class Scan(Image):
     pore: float | None = None
     phases: dict[float, Annotated[float, Field(ge=0)]] = {}
     voxel: Annotated[list[Positive], Listed] | None = None
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        edges = dump["voxel"] or [1.0]
+        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
 
 
 class Surrogate(Section):
@@ -67,6 +76,14 @@ class PorousStudy(Study):
     petsc: PetscOptions = {}
     surrogate: Surrogate | None = None
     prior: PermeabilityPrior = PermeabilityPrior()
+
+    unordered_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
+    case_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        study = cls.model_construct(**dump)
+        return dump | {"size": study.shape, "boundary": study.conditions, "fields": study.keeps_fields}
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,6 @@ import zarr
 from zarr.abc.store import Store
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
@@ -26,7 +25,7 @@ _LARGEST_CHUNK_BYTES = 32 * 2**20
 @dataclass(frozen=True)
 class Description:
     identity: Mapping[str, Any]
-    """The settings that the solves depend on. Only a study with the same identity may add to the store."""
+    """The settings that the solves depend on. The caller sees to it that a store is only added to by its own study."""
     configuration: Mapping[str, Any]
     realisations: int
     chunk: int | None = None
@@ -41,18 +40,8 @@ def has_store(folder: Folder) -> bool:
     return folder.read(f"{STORE_NAME}/zarr.json") is not None
 
 
-def require_same_study(folder: Folder, description: Description) -> None:
-    if not has_store(folder):
-        return
-    stored = EnsembleStore(folder).attributes
-    if stored["fingerprint"] != fingerprint(description.identity):
-        changes = list(_differences(stored["identity"], description.identity, ""))[:3]
-        raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
-
-
 def prepare_store(folder: Folder, layout: Layout, description: Description) -> EnsembleStore:
     """The folder's store, with room for the realisations asked for. It never shrinks."""
-    require_same_study(folder, description)
     store = folder.zarr_store(STORE_NAME)
     current = {"configuration": description.configuration, "realisations": description.realisations}
     if not has_store(folder):
@@ -119,13 +108,3 @@ def _sized(
     if grown != array.shape:
         array.resize(grown)
     return array
-
-
-def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
-    if isinstance(old, Mapping) and isinstance(new, Mapping) and list(old) == list(new):
-        for name in old:
-            yield from _differences(old[name], new[name], f"{key}.{name}".lstrip("."))
-    elif not key:
-        yield f"a {old.get('kind')} study with other settings"
-    elif json.dumps(old) != json.dumps(new):
-        yield f"{key} was {json.dumps(old)}, now {json.dumps(new)}"

@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import zarr
-
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore
 
@@ -38,11 +35,8 @@ def read_status(folder: Folder) -> Status:
     wanted = store.attributes["realisations"]
     cases = []
     if MARKS in store.group:
-        labels = [None]
-        if store.case_dimension:
-            labels = np.asarray(zarr.open_array(store.group.store, path=store.case_dimension, mode="r")[:]).tolist()
         rows = dict(store.chunks(wanted))
-        for index, label in enumerate(labels):
+        for index, label in enumerate(store.case_labels()):
             own = store.marks(index, wanted)
             failures = {
                 number: text for mark in own.values() for number, text in mark.failures.items() if number < wanted

@@ -57,16 +57,16 @@ def compare(
     variants = load_comparison(study, overrides)
 
     from scalebridge.ensemble.folder import open_folder
-    from scalebridge.ensemble.schema import fingerprint
+    from scalebridge.pipelines.train import data_name
     from scalebridge.reporting.learning import publish_comparison
     from scalebridge.reporting.outputs import result_folder
 
     folder = result_folder(out, "compare")
     results = {}
     for name, variant in variants.items():
-        data = f"{open_folder(out)}/data/{fingerprint(variant.data.identity())[:8]}"
-        generate(variant.data.model_dump(mode="json"), data, address=address, progress=progress)
         model = f"{open_folder(out)}/models/{name}"
+        data = f"{open_folder(out)}/data/{data_name(variant.data, open_folder(model))}"
+        generate(variant.data.model_dump(mode="json"), data, address=address, progress=progress)
         results[name] = train(data, model, variant.training.model_dump(), address=address, progress=progress)
     publish_comparison(results, folder)
     return results

@@ -73,8 +73,10 @@ def generate(
     from scalebridge.ensemble.folder import open_folder
     from scalebridge.pipelines.generate import RunOptions, claimed_run
     from scalebridge.pipelines.problems.registry import make_problem
+    from scalebridge.pipelines.resuming import in_stored_order
     from scalebridge.progress import progress_bar
 
+    settings = in_stored_order(settings, open_folder(out))
     experiment = make_problem(settings).experiment
     with (
         progress_bar("Solving", progress) as update,

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Study
@@ -13,8 +13,9 @@ from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
-from scalebridge.ensemble.schema import Description, has_store, prepare_store, require_same_study
+from scalebridge.ensemble.schema import Description, has_store, prepare_store
 from scalebridge.ensemble.worker import Job, Receipt
+from scalebridge.pipelines.resuming import require_same_study
 
 _RESULT_FILES = ("study.yaml", "summary.json", "report.html", "posterior.json", "posterior.csv")
 _RAY_BYTES = 2**29
@@ -41,7 +42,8 @@ class Run:
         if self._on_cluster and study.workers is None:
             self._connect(1)
             cores = cluster_cores()
-        prepare_store(self._job.folder, self._job.experiment.layout, replace(_description(study), cores=cores))
+        description = Description(study.identity(), study.model_dump(mode="json"), realisations, study.chunk, cores)
+        prepare_store(self._job.folder, self._job.experiment.layout, description)
         self._job.folder.write("study.yaml", study_text(study).encode())
         pool = in_process if study.workers == 0 else self._on_ray
         return run_ensemble(self._job, realisations, pool, self._options.progress, self._options.retry_failed)
@@ -76,10 +78,12 @@ def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: R
         f"this study with {workers} worker{'s' * (workers > 1)}",
         "use fewer workers or a smaller specimen",
     )
-    require_same_study(folder, _description(study))
+    require_same_study(study, experiment.layout, folder)
     if not has_store(folder) and not folder.is_claimed():
         refuse_to_overwrite(folder)
     with folder.claim() as driver:
+        # Another driver may have come and gone since.
+        require_same_study(study, experiment.layout, folder)
         run = Run(study, Job(experiment, folder, driver), options, address)
         try:
             yield run
@@ -96,7 +100,3 @@ def refuse_to_overwrite(folder: Folder, *other_files: str) -> None:
 def _worker_bytes(experiment: Experiment) -> int:
     layout = experiment.layout
     return INTERPRETER_BYTES + layout.worker_bytes + 4 * layout.row_bytes()
-
-
-def _description(study: Study) -> Description:
-    return Description(study.identity(), study.model_dump(mode="json"), study.realisations, study.chunk)

@@ -13,12 +13,14 @@ import numpy as np
 import torch
 
 from scalebridge.cluster.runtime import already_connected, cluster_address, ray_runtime
+from scalebridge.configs.identity import differences
 from scalebridge.configs.learning import Training
 from scalebridge.configs.porous import PorousStudy
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.examples import Examples
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.resources import require_memory
+from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.views import read_status
 from scalebridge.pipelines.evaluation import Evaluation, evaluate
@@ -59,12 +61,13 @@ def train(
         Examples(data, names, validation),
         **settings.model_dump(include={"epochs", "batch", "learning_rate", "augment", "precision", "seed"}),
     )
+    images = np.concatenate([training, validation, test])
     description = _describe(study, settings, training, validation, test)
-    _require_same_model(out, description)
+    _require_same_model(out, description, images)
     address = cluster_address(options.address)
 
     with out.claim() as driver:
-        _require_same_model(out, description)
+        _require_same_model(out, description, images)
         if out.read(catalogue.WEIGHTS_FILE) is None:
             _write_description(out, description)
             _optimise(plan, out, driver, settings, replace(options, address=address))
@@ -111,28 +114,41 @@ def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndar
 def _describe(study: PorousStudy, settings: Training, *splits: np.ndarray) -> Description:
     sizes = dict(zip(("train", "validation", "test"), map(len, splits), strict=True))
     training = settings.model_dump(mode="json", exclude={"workers", "gpus"}) | sizes
-    digest = hashlib.sha256(json.dumps([study.identity(), training]).encode())
-    digest.update(np.concatenate(splits).tobytes())
     return Description(
         architecture=settings.model,
         options=settings.network_options(),
         boundary=study.conditions,
         geometry=study.identity(),
         training=training,
-        fingerprint=digest.hexdigest(),
+        fingerprint=_fingerprint(study.identity(), training, np.concatenate(splits)),
     )
+
+
+def _fingerprint(geometry: dict[str, Any], training: dict[str, Any], images: np.ndarray) -> str:
+    return hashlib.sha256(json.dumps([geometry, training]).encode() + images.tobytes()).hexdigest()
+
+
+def data_name(study: PorousStudy, model: Folder) -> str:
+    """A folder name for the study's training set: the one that this model was trained from, if it is that study's."""
+    content = model.read(catalogue.DESCRIPTION_FILE)
+    identity = study.identity()
+    stored = read_description(content, str(model)).geometry if content else identity
+    return fingerprint(identity if differences(PorousStudy, stored, identity) else stored)[:8]
 
 
 def _write_description(out: Folder, description: Description) -> None:
     out.write(catalogue.DESCRIPTION_FILE, description.model_dump_json(indent=1).encode())
 
 
-def _require_same_model(out: Folder, wanted: Description) -> None:
+def _require_same_model(out: Folder, wanted: Description, images: np.ndarray) -> None:
     content = out.read(catalogue.DESCRIPTION_FILE)
     if content is None:
         refuse_to_overwrite(out, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
-    elif (found := read_description(content, str(out))).fingerprint != wanted.fingerprint:
-        changes = [f"{key} was {old}" for key, old in found.training.items() if wanted.training.get(key) != old]
+        return
+    found = read_description(content, str(out))
+    changes = [f"{each.key} was {each.stored}" for each in differences(Training, found.training, wanted.training)]
+    other_images = found.fingerprint != _fingerprint(found.geometry, found.training, images)
+    if changes or other_images or differences(PorousStudy, found.geometry, wanted.geometry):
         raise RefusedError(
             f"{out} holds a different model ({', '.join(changes) or 'other data'}): choose another --out"
         )

@@ -19,6 +19,7 @@ from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.problems.base import Problem
 from scalebridge.pipelines.problems.registry import make_problem
 from scalebridge.pipelines.results import Case, Upscaling
+from scalebridge.pipelines.resuming import in_stored_order
 
 _COPIES_DURING_FIT = 10
 _OVERSHOOT = 1.1
@@ -26,6 +27,7 @@ _OVERSHOOT = 1.1
 
 def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling], None]) -> Upscaling:
     """Run the study, save its result, and hand that to `publish` while the folder is still claimed."""
+    study = in_stored_order(study, folder)
     problem = make_problem(study)
     layout = problem.experiment.layout
     most = max(study.realisations, study.most_realisations if study.precision else 0)

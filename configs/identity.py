@@ -1,0 +1,56 @@
+"""Whether a stored run is of the same study, however either was spelled and whichever keys its release knew."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
+
+from scalebridge.configs.base import Section, Study
+from scalebridge.configs.keys import section_of
+
+AnyStudy = TypeVar("AnyStudy", bound=Study)
+
+
+class Difference(NamedTuple):
+    key: str
+    stored: Any
+    wanted: Any
+
+
+def differences(schema: type[Section], stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[Difference]:
+    """Between two dumps of a schema. A key that the stored one lacks counts as having had its default."""
+    return list(_differing(schema, stored, wanted, ""))
+
+
+def in_order_of(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
+    """The study with its cases and loads in the order of a stored identity that has the same ones."""
+    reordered = {}
+    for key in study.unordered_keys & stored.keys():
+        entries, order = getattr(study, key), stored[key]
+        if set(entries) == set(order):
+            reordered[key] = {name: entries[name] for name in order} if isinstance(entries, dict) else order
+    return study.model_copy(update=reordered)
+
+
+def _differing(
+    schema: type[Section], stored: Mapping[str, Any], wanted: Mapping[str, Any], at: str
+) -> Iterator[Difference]:
+    added = (wanted.keys() - stored.keys()) & schema.model_fields.keys()
+    stored = schema.spelled_out({**stored, **{key: _default(schema, key) for key in added}})
+    for key, new in schema.spelled_out(dict(wanted)).items():
+        old, field = stored.get(key), schema.model_fields.get(key)
+        section = section_of(field.annotation) if field else None
+        if section and old and new:
+            yield from _differing(section, old, new, f"{at}{key}.")
+        elif isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+            yield from (Difference(f"{at}{key}.{name}", old[name], new[name]) for name in new if old[name] != new[name])
+        elif old != new:
+            yield Difference(at + key, old, new)
+
+
+def _default(schema: type[Section], key: str) -> Any:
+    field = schema.model_fields[key]
+    if field.is_required():
+        return None
+    adapter: TypeAdapter[Any] = TypeAdapter(field.rebuild_annotation())
+    return adapter.dump_python(adapter.validate_python(field.default), mode="json")
