@@ -2,9 +2,18 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, SerializationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    model_validator,
+)
 
 MOST_REALISATIONS = 100_000_000
 
@@ -32,6 +41,7 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Solver = Annotated[Literal["auto", "petsc", "scipy"], AnyCase]
 PetscOptions = dict[str, str | int | float | bool | None]
 Modulus = Annotated[float, Field(gt=0, le=1e15)]
+Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 
 
 def for_identity(info: SerializationInfo) -> bool:
@@ -68,11 +78,26 @@ class Section(BaseModel):
         return dump
 
 
-class LogNormal(Section):
-    """A prior. What is left out comes from the study's analytical bounds."""
+class Prior(Section):
+    """Of one parameter. What is left out comes from the study's analytical bounds."""
 
-    mean: Modulus | None = None
-    std: Modulus | None = None
+    mean: Magnitude | None = None
+    std: Annotated[Magnitude, Field(gt=0)] | None = None
+    lower: Magnitude | None = 0
+    upper: Magnitude | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.lower is not None and self.upper is not None and self.lower >= self.upper:
+            raise ValueError(f"`lower` ({self.lower:g}) must be below `upper` ({self.upper:g})")
+        if self.mean is not None and self.lower is not None and self.mean <= self.lower:
+            raise ValueError(
+                f"the mean {self.mean:g} must be above `lower`, which is {self.lower:g}: "
+                "for a parameter that may be negative, set `lower` to its bound, or to null for none"
+            )
+        if self.mean is not None and self.upper is not None and self.mean >= self.upper:
+            raise ValueError(f"the mean {self.mean:g} must be below `upper`, which is {self.upper:g}")
+        return self
 
 
 class Image(Section):
@@ -91,7 +116,8 @@ class Study(Section):
     chunk: int | None = Field(None, ge=1, le=MOST_REALISATIONS)
     hang_after: float | None = Field(None, gt=0)
     noise: float = Field(1e-6, ge=1e-9, le=1)
-    filter: Annotated[Literal["auto", "linear", "polynomial", "iterated"], AnyCase] = "auto"
+    filter: Annotated[Literal["auto", "linear", "polynomial", "iterated", "pointwise"], AnyCase] = "auto"
+    distribution: Annotated[Literal["auto", "expansion", "copula", "realisations"], AnyCase] = "auto"
     precision: float | None = Field(None, gt=0)
     most_realisations: int = Field(100_000, ge=1, le=MOST_REALISATIONS)
 

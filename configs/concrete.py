@@ -9,9 +9,9 @@ from scalebridge.configs.base import (
     Distinct,
     Image,
     Listed,
-    LogNormal,
     Modulus,
     PetscOptions,
+    Prior,
     Section,
     Solver,
     Study,
@@ -64,8 +64,8 @@ class Material(Section):
 
 
 class ElasticPrior(Section):
-    K: LogNormal = LogNormal()
-    G: LogNormal = LogNormal()
+    K: Prior = Prior()
+    G: Prior = Prior()
 
 
 class Grading(Section):
@@ -146,8 +146,8 @@ class Plasticity(Section):
 
 
 class PlasticPrior(ElasticPrior):
-    yield_stress: LogNormal = LogNormal()
-    hardening: LogNormal = LogNormal()
+    yield_stress: Prior = Prior()
+    hardening: Prior = Prior()
 
 
 class PlasticStudy(LatticeStudy):

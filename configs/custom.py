@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
 
-from scalebridge.configs.base import LogNormal, Section, content_digest, for_identity
+from scalebridge.configs.base import Prior, Section, content_digest, for_identity
 from scalebridge.configs.concrete import LoadedStudy
 
 
@@ -65,7 +65,7 @@ class Simulator(Section):
         return defining | {"files": [content_digest(path) for path in self.files()]}
 
 
-class Parameter(LogNormal):
+class Parameter(Prior):
     unit: str = ""
 
 
@@ -78,7 +78,7 @@ class CustomStudy(LoadedStudy):
     measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
     """Name and unit of each number that the simulators return."""
     held_out: list[str] = []
-    prior: dict[str, Parameter] = Field({}, max_length=20)
+    prior: dict[str, Parameter] = Field({}, max_length=40)
 
     fit_keys: ClassVar[frozenset[str]] = frozenset({"prior", "coarse", "held_out"})
 
@@ -94,7 +94,7 @@ class CustomStudy(LoadedStudy):
             raise ValueError(
                 "list `measurements` if, and only if, both scales are yours; else they are the loads' energies"
             )
-        if self.coarse and not (self.prior and all(each.mean and each.std for each in self.prior.values())):
+        if self.coarse and not (self.prior and all(each.mean is not None and each.std for each in self.prior.values())):
             raise ValueError("`prior` must give a mean and a std for each parameter of the coarse simulator")
         if not self.coarse and not set(self.prior) <= {"K", "G"}:
             raise ValueError("without a coarse simulator the parameters are K and G")

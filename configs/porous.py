@@ -11,8 +11,8 @@ from scalebridge.configs.base import (
     Distinct,
     Image,
     Listed,
-    LogNormal,
     PetscOptions,
+    Prior,
     Section,
     Solver,
     Study,
@@ -59,7 +59,7 @@ class Surrogate(Section):
 
 
 class PermeabilityPrior(Section):
-    k: LogNormal = LogNormal()
+    k: Prior = Prior()
 
 
 class PorousStudy(Study):

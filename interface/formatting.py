@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.permeability import Permeability
-    from scalebridge.pipelines.results import Upscaling
+    from scalebridge.pipelines.results import Case, Upscaling
 
 
 def number(value: float | None, digits: int = 5) -> str:
@@ -18,6 +18,10 @@ def number(value: float | None, digits: int = 5) -> str:
 
 def percent(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{number(100 * value, digits)} %"
+
+
+def spread(case: "Case", name: str) -> str:
+    return number(case.statistics[name].std, 3) if case.knowledge[name].spread_known else "unknown"
 
 
 def permeability_rows(result: "Permeability") -> list[list[str]]:

@@ -1,103 +1,93 @@
 """Calibration from a laboratory's table: the specimens take the place of the fine-scale ensemble."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from scalebridge.configs.table import TableSettings
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.runner import RunRecord
 from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.problems.base import Evidence
-from scalebridge.pipelines.problems.table import FEW, LOGARITHM, table_evidence
-from scalebridge.pipelines.results import Case, Population, Upscaling
+from scalebridge.pipelines.problems.table import CONSTANTS, constants, table_evidence
+from scalebridge.pipelines.results import Case, Upscaling
 from scalebridge.readers.tables import Table
-from scalebridge.surrogates.distribution import Statistics
-from scalebridge.surrogates.population import intervals
+from scalebridge.surrogates.filter.pointwise import most_probable
+from scalebridge.surrogates.filter.realisations import gaussian_problem
+from scalebridge.surrogates.population import FEW, Population, contradicts_normal, describe, without_noise
+
+# Beyond this spread of the logarithms, a log-normal's mean and spread come from its tail, not from the specimens.
+_WIDEST_ASSUMED = 0.4
 
 
 def calibrate(table: Table, settings: TableSettings, noise: float, by: str | None, origin: str) -> Upscaling:
     started = time.perf_counter()
-    cases = [_group(label, columns, settings, noise).noted(*table.notes) for label, columns in table.groups.items()]
+    cases = [
+        _group(label, table_evidence(columns, table.rows[label], settings), noise).noted(*table.notes)
+        for label, columns in table.groups.items()
+    ]
     configuration: dict[str, Any] = {"table": origin, "by": by, "noise": noise}
-    if set(next(iter(table.groups.values()))) - set(LOGARITHM):
+    if set(next(iter(table.groups.values()))) - set(CONSTANTS):
         configuration |= settings.model_dump(mode="json")
     seconds = time.perf_counter() - started
     return Upscaling("table", configuration, by and "group", cases, None, RunRecord(), seconds, versions())
 
 
-def _group(label: str | None, columns: Mapping[str, np.ndarray], settings: TableSettings, noise: float) -> Case:
-    evidence = table_evidence(columns, settings)
-    noise_std = np.array(
-        [noise * (_ratio_sensitivity(values.mean()) if name == "nu" else 1) for name, values in columns.items()]
+def _group(label: str | None, evidence: Evidence, noise: float) -> Case:
+    samples, measured = evidence.samples, evidence.measured
+    if len(samples) == 1:
+        note = "One specimen says nothing about scatter: there are no intervals and no characteristic value."
+        return infer(evidence, label, "auto", "normal", {}).noted(note)
+
+    values, few = measured.physical(samples), len(samples) < FEW
+    means = values.mean(axis=0)
+    noise_std = noise * np.array(
+        [abs(mean) * each.slope(mean) for each, mean in zip(measured.bounds, means, strict=True)]
     )
-    observed = case = infer(evidence, label, "auto", {})
-    count = observed.realisations
-    if noise and count > 1:
-        quiet = replace(evidence, samples=_without_noise(evidence.samples, noise_std), exact=None)
-        case = replace(infer(quiet, label, "auto", {}), fine_samples=observed.fine_samples)
+    contradicting = (
+        [name for name, odd in zip(measured.names, contradicts_normal(samples), strict=True) if odd] if few else []
+    )
+    assumed = few and not contradicting and samples.std(axis=0).max() < _WIDEST_ASSUMED
+    quiet = (
+        replace(evidence, samples=without_noise(samples, noise_std), as_measured=values, exact=None)
+        if noise
+        else evidence
+    )
+    case = infer(quiet, label, "auto", "normal" if assumed else "auto", {})
+    case = replace(case, population=_populations(evidence, case, noise_std))
+    return case.noted(*_on_few(len(samples), contradicting)) if few else case
 
-    if count == 1:
-        return case.noted(
-            "One specimen says nothing about scatter: there are no intervals and no characteristic value."
+
+def _on_few(count: int, contradicting: list[str]) -> Iterator[str]:
+    yield f"With {count} specimens the simple model is used: intervals and 5 % value assume a log-normal distribution."
+    if contradicting:
+        yield (
+            f"The values of {' and '.join(contradicting)} contradict a log-normal distribution (Shapiro–Wilk), so do "
+            f"not rely on the 5 % value: look for outliers, separate mixes with --by, or test {FEW} specimens or more."
         )
-    if count < FEW:
-        case = case.noted(
-            f"With {count} specimens the simple model is used: a log-normal distribution, its shape assumed."
-        )
-    return replace(case, population=_population(evidence, observed, case, noise_std))
 
 
-def _ratio_sensitivity(nu: float) -> float:
-    return abs(3 * nu / ((1 + nu) * (1 - 2 * nu)))
-
-
-def _without_noise(samples: np.ndarray, noise_std: np.ndarray) -> np.ndarray:
-    """Drawn towards their mean until their covariance is the observed one less the noise's."""
-    scale = np.maximum(noise_std, 1e-12)
-    deviations = (samples - samples.mean(axis=0)) / scale
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(deviations.T)))
-    shrinkage = np.sqrt(1 - 1 / np.maximum(variances, 1))
-    return samples.mean(axis=0) + (deviations @ axes * shrinkage) @ axes.T * scale
-
-
-def _population(evidence: Evidence, observed: Case, case: Case, noise_std: np.ndarray) -> dict[str, Population]:
+def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[str, Population]:
     names = evidence.parameters.names
     known = [name for name in names if case.knowledge[name].determined]
-    functions = {name: LOGARITHM[name] for name in (LOGARITHM if len(known) == 2 else known)}
+    functions = {name: CONSTANTS[name] for name in (CONSTANTS if len(known) == 2 else known)}
     functions = functions if len(names) == 2 else {names[0]: lambda q: q[:, 0]}
-    centre = case.posterior.expansion.mean
-    nudged = centre + 1e-6 * np.vstack([np.zeros(len(centre)), np.eye(len(centre))])
+    if evidence.exact is None:
+        problem = gaussian_problem(evidence.prior, evidence.model, evidence.samples, evidence.noise_std)
+        specimens = most_probable(problem, evidence.samples)
+    else:
+        specimens = evidence.parameters.unconstrained(evidence.exact)
+    nudged = specimens.mean(axis=0) + 1e-6 * np.vstack([np.zeros(len(names)), np.eye(len(names))])
     predicted = evidence.model(nudged)
     noise_factor = np.linalg.pinv((predicted[1:] - predicted[0]).T, rcond=1e-7) * noise_std
-    with_noise, without = (np.log(each.posterior.even_draws()) for each in (observed, case))
+    draws = case.posterior.unconstrained_draws()
 
-    result = {}
-    for name, function in functions.items():
-        logarithms = function(without)
-        slope = function(nudged)[1:] - function(nudged)[0]
-        found = intervals(
-            case.realisations, float(function(with_noise).std()), float(np.linalg.norm(slope @ noise_factor))
-        )
-        physical = (lambda ratio: (np.exp(ratio) - 1) / (2 * np.exp(ratio) + 1)) if name == "nu" else np.exp
-        summary, spread = Statistics.of(physical(logarithms)), logarithms.std()
-        # The posterior's own quantiles, which follow any skewness, widened as a normal population's would be.
-        low, middle, high = np.quantile(logarithms, [0.05, 0.5, 0.95])
-        reach = np.array([low - middle, high - middle]) / (ndtri(0.95) * spread)
-        next_specimen = physical(middle + reach * found.next_specimen).tolist()
-        centre_of_mean = np.log((1 + summary.mean) / (1 - 2 * summary.mean) if name == "nu" else summary.mean)
-        mean_interval = physical(centre_of_mean + found.mean * np.array([-1, 1]))
-        result[name] = Population(
-            unit="" if name == "nu" else "MPa",
-            mean=summary.mean,
-            mean_interval=tuple(mean_interval.tolist()),
-            std=summary.std,
-            std_interval=(found.scatter[0] * summary.std / spread, found.scatter[1] * summary.std / spread),
-            next_specimen_interval=tuple(next_specimen),
-            characteristic=next_specimen[0],
-        )
-    return result
+    def population(name: str) -> Population:
+        function, quantity = functions[name], constants([name])
+        own_noise = float(np.linalg.norm((function(nudged)[1:] - function(nudged)[0]) @ noise_factor))
+        return describe(quantity.units[0], quantity.bounds[0], function(specimens), function(draws), own_noise)
+
+    return {name: population(name) for name in functions}

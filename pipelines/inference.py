@@ -6,92 +6,76 @@ from itertools import islice
 
 import numpy as np
 
+from scalebridge.pipelines.checking import check
 from scalebridge.pipelines.problems.base import Evidence
-from scalebridge.pipelines.results import Case, ClosedFormCheck, Comparison, Knowledge
-from scalebridge.surrogates.chaos.design import normal_design
-from scalebridge.surrogates.chaos.expansion import Expansion
-from scalebridge.surrogates.chaos.from_samples import expand_samples, with_moments_of
-from scalebridge.surrogates.distribution import Distribution, Statistics
-from scalebridge.surrogates.filter.assimilate import assimilate
-from scalebridge.surrogates.filter.problem import InverseProblem
+from scalebridge.pipelines.remarks import beyond_bounds, found_apart, remarks
+from scalebridge.pipelines.results import Case, Comparison, Knowledge
+from scalebridge.surrogates.distribution import Distribution, Statistics, correlation
+from scalebridge.surrogates.filter.realisations import Updated, gaussian_problem, update_realisations
+from scalebridge.surrogates.population import rests_on_few, standard_errors
+from scalebridge.surrogates.shapes.choice import choose_shape
+from scalebridge.surrogates.shapes.empirical import MOST_KEPT, Realisations
 
 _KEPT_SAMPLES = 2048
-_KEPT_FAILURES = 20
+_KEPT_FAILURES, _KEPT_OUTLIERS = 20, 200
 _DETERMINED = 0.9
-_DOUBTFUL_FILTER = 0.3
-MEAN_TOLERANCE, STD_TOLERANCE, CORRELATION_TOLERANCE = 0.1, 0.05, 0.05
+_NO_NOISE = 1e-4
 
 
-def infer(evidence: Evidence, label: int | float | str | None, method: str, failures: Mapping[int, str]) -> Case:
-    measurement, fit = expand_samples(evidence.samples)
-    fine = evidence.measured.physical(evidence.samples)
-    measurement = with_moments_of(fine, measurement, evidence.measured.physical)
-    problem = InverseProblem(evidence.prior, evidence.model, measurement, evidence.noise_std)
-    expansion, record = assimilate(problem, method)
-    prior, posterior = Distribution(evidence.parameters, evidence.prior), Distribution(evidence.parameters, expansion)
+def infer(
+    evidence: Evidence, label: int | float | str | None, method: str, distribution: str, failures: Mapping[int, str]
+) -> Case:
+    """`method` is the filter's, and `distribution` names the shape of the scatter; either may be `auto`."""
+    parameters, samples = evidence.parameters, evidence.samples
+    problem = gaussian_problem(evidence.prior, evidence.model, samples, evidence.noise_std)
+    updated = update_realisations(problem, samples, parameters, method)
+    at_bounds = tuple(beyond_bounds(evidence, updated))
+    shape = choose_shape(parameters, updated.estimates, distribution)
+    prior, posterior = (
+        Distribution(parameters, (evidence.prior,)),
+        Distribution(parameters, (shape.part, updated.unknown)),
+    )
+    if updated.particles is not None:
+        posterior = Distribution(parameters, (Realisations.of(updated.particles),))
 
-    names, count = evidence.parameters.names, len(evidence.samples)
-    draws = posterior.even_draws()
-    scatter = expansion.given(measurement.germs)
-    parameters = expansion.evaluate(normal_design(_KEPT_SAMPLES, len(expansion.germs)))
-    predicted = evidence.model(parameters)
+    draws, some = posterior.even_draws(), posterior.unconstrained_draws(_KEPT_SAMPLES)
+    predicted = evidence.model(some)
+    fine = evidence.measured.physical(samples) if evidence.as_measured is None else evidence.as_measured
     coarse = evidence.measured.physical(predicted)
     comparisons = _compare(evidence.measured.names, True, fine, coarse)
-    if evidence.unseen:
-        comparisons += _compare(evidence.unseen.names, False, evidence.unseen.values, evidence.unseen.model(parameters))
-    check = None if evidence.exact is None else _check(evidence, evidence.exact, draws)
-    knowledge = _knowledge(evidence, expansion, scatter)
-
-    notes = list(evidence.notes)
-    if failures:
-        notes.append(f"{len(failures)} realisations failed and are not in the fit, which may bias it.")
-    if check and not check.passed:
-        notes.append(
-            "The posterior misses the closed-form check: the prior or the noise outweighs the data, or "
-            "there are too few realisations to learn their distribution's shape."
-        )
-    if record.inconsistency[record.method] > _DOUBTFUL_FILTER:
-        off = record.inconsistency[record.method]
-        notes.append(f"The {record.method} update is {off:.2g} standard deviations from solving this problem.")
-    misfit = np.abs(predicted.mean(axis=0) - measurement.mean) / (3 * evidence.noise_std + measurement.std)
-    if misfit.max() > 1:
-        notes.append(
-            f"The coarse model misses {evidence.measured.names[misfit.argmax()]!r} by more than noise and scatter "
-            "explain, so the posterior is too narrow: raise the noise to the gap, or change the model or the prior."
-        )
-    if undetermined := [name for name in names if not knowledge[name].determined]:
-        notes.append(f"Not identified by the data, so resting on the prior: {', '.join(undetermined)}.")
-    return Case(
+    if evidence.unseen and evidence.unseen.names:
+        comparisons += _compare(evidence.unseen.names, False, evidence.unseen.values, evidence.unseen.model(some))
+    misfit = np.abs(predicted.mean(axis=0) - samples.mean(axis=0)) / (3 * evidence.noise_std + samples.std(axis=0))
+    outliers = found_apart(evidence.measured.names, fine, evidence.numbers, kept=True)
+    count = min(len(samples), MOST_KEPT) if isinstance(posterior.parts[0], Realisations) else len(samples)
+    knowledge, sampling_error = _knowledge(evidence, updated, count)
+    fit = shape.expansion_fit
+    case = Case(
         label=label,
-        realisations=count,
+        realisations=len(samples),
         failed=len(failures),
         failures=dict(islice(failures.items(), _KEPT_FAILURES)),
+        outliers=[*evidence.left_out[:_KEPT_OUTLIERS], *outliers[:_KEPT_OUTLIERS]],
         facts=dict(evidence.facts),
-        notes=tuple(notes),
+        notes=(*evidence.notes, *at_bounds),
         prior=prior,
         posterior=posterior,
-        prior_statistics=statistics(names, prior.even_draws()),
-        statistics=statistics(names, draws),
+        prior_statistics=Statistics.of_columns(parameters.names, prior.even_draws()),
+        statistics=Statistics.of_columns(parameters.names, draws),
         correlation=correlation(draws),
         knowledge=knowledge,
-        sampling_error=float(scatter.std.max() / np.sqrt(count)) if count > 1 else None,
-        check=check,
+        sampling_error=sampling_error,
+        check=check(evidence, shape, updated.unknown),
         comparisons=comparisons,
         measured=evidence.measured,
-        fine_samples=fine[:_KEPT_SAMPLES],
+        fine_samples=fine[:: -(-len(fine) // _KEPT_SAMPLES)],
         coarse_samples=coarse,
-        fit=replace(fit, germ_values=fit.germ_values[:_KEPT_SAMPLES, :6]),
-        filter=record,
+        distribution=shape.record,
+        fit=fit and replace(fit, germ_values=fit.germ_values[:_KEPT_SAMPLES, :6]),
+        filter=updated.record,
     )
-
-
-def statistics(names: tuple[str, ...], draws: np.ndarray) -> dict[str, Statistics]:
-    return {name: Statistics.of(column) for name, column in zip(names, draws.T, strict=True)}
-
-
-def correlation(draws: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(np.atleast_2d(np.corrcoef(draws.T)))
+    missed = evidence.measured.names[misfit.argmax()] if misfit.max() > 1 else None
+    return case.noted(*remarks(case, evidence.noun, missed))
 
 
 def _compare(names: tuple[str, ...], fitted: bool, fine: np.ndarray, coarse: np.ndarray) -> list[Comparison]:
@@ -103,33 +87,23 @@ def _compare(names: tuple[str, ...], fitted: bool, fine: np.ndarray, coarse: np.
     return comparisons
 
 
-def _knowledge(evidence: Evidence, posterior: Expansion, scatter: Expansion) -> dict[str, Knowledge]:
-    """Variance on the fine scale's germs is real scatter; variance on the others is what remains unknown."""
-    count = len(evidence.samples)
-    removed = np.clip(1 - ((posterior - scatter).std / evidence.prior.std) ** 2, 0, 1)
-    draws = Distribution(evidence.parameters, scatter).even_draws(_KEPT_SAMPLES * 4)
-    variance = draws.var(axis=0)
-    fourth = ((draws - draws.mean(axis=0)) ** 4).mean(axis=0)
-    mean_error = np.sqrt(variance / count)
-    std_error = np.sqrt(np.maximum(fourth - variance**2, 0) / (4 * count * np.maximum(variance, 1e-300)))
-    errors = np.column_stack([mean_error, std_error]).tolist() if count > 1 else [[None, None]] * len(removed)
-    return {
-        name: Knowledge(share >= _DETERMINED, share, *error)
-        for name, share, error in zip(evidence.parameters.names, removed.tolist(), errors, strict=True)
+def _knowledge(evidence: Evidence, updated: Updated, count: int) -> tuple[dict[str, Knowledge], float | None]:
+    """Of each parameter; and the largest relative standard error of a mean."""
+    left = updated.unknown.std / evidence.prior.std
+    removed = np.clip(1 - left**2, 0, 1)
+    values = evidence.parameters.physical(updated.estimates)
+    # A spread that comes from a stated noise, or from the prior, needs no realisations.
+    from_noise = (left > _NO_NOISE) & (updated.unknown.std > updated.estimates.std(axis=0))
+    known = ~rests_on_few(values) | from_noise
+    mean_errors, std_errors = standard_errors(values, count)
+    knowledge = {
+        name: Knowledge(
+            determined=bool(removed[column] >= _DETERMINED),
+            prior_variance_removed=float(removed[column]),
+            mean_error=float(mean_errors[column]) if count > 1 else None,
+            std_error=float(std_errors[column]) if count > 1 and known[column] else None,
+            spread_known=bool(known[column]),
+        )
+        for column, name in enumerate(evidence.parameters.names)
     }
-
-
-def _check(evidence: Evidence, exact: np.ndarray, draws: np.ndarray) -> ClosedFormCheck:
-    spread = exact.std(axis=0, ddof=1) if len(exact) > 1 else np.zeros(exact.shape[1])
-    scatters = bool((evidence.samples.std(axis=0) > 10 * evidence.noise_std).all())
-    scale = spread if scatters else draws.std(axis=0)
-    mean_error = float((np.abs(draws.mean(axis=0) - exact.mean(axis=0)) / scale).max())
-    passed = mean_error <= MEAN_TOLERANCE
-    std_error = correlation_error = None
-    if scatters:
-        std_error = float(np.abs(draws.std(axis=0) / spread - 1).max())
-        correlation_error = float(np.abs(correlation(draws) - correlation(exact)).max())
-        passed = passed and std_error <= STD_TOLERANCE and correlation_error <= CORRELATION_TOLERANCE
-    return ClosedFormCheck(
-        statistics(evidence.parameters.names, exact), mean_error, std_error, correlation_error, passed
-    )
+    return knowledge, float((mean_errors / (evidence.parameters.sizes(values) + 1e-300)).max()) if count > 1 else None

@@ -9,15 +9,20 @@ from pydantic import TypeAdapter
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.runner import RunRecord
+from scalebridge.pipelines.migrations import migrated
 from scalebridge.surrogates.arrays import Array
 from scalebridge.surrogates.chaos.from_samples import SampleFit
-from scalebridge.surrogates.distribution import Distribution, Quantities, Statistics
+from scalebridge.surrogates.distribution import Distribution, Statistics
 from scalebridge.surrogates.filter.assimilate import FilterRecord
+from scalebridge.surrogates.population import Population
+from scalebridge.surrogates.quantities import Quantities
+from scalebridge.surrogates.shapes.agreement import Gaps
+from scalebridge.surrogates.shapes.choice import ShapeRecord
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 POSTERIOR_FILE = "posterior.json"
 
 
@@ -32,16 +37,36 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class ClosedFormCheck:
-    """The posterior against inverting every realisation by hand. Each figure is the worst over the parameters."""
+class Check:
+    """The posterior against the realisations: inverted by hand where that is possible, or else as measured."""
 
-    exact: dict[str, Statistics]
-    mean_error: float
-    """In standard deviations."""
-    std_error: float | None
-    """Relative. None, like the next, when the realisations do not scatter above the noise."""
-    correlation_error: float | None
-    passed: bool
+    passed: bool | None
+    """None is unknown: there are too few realisations to tell."""
+    exact: dict[str, Statistics] | None
+    """Of the realisations inverted by hand."""
+    seen: Gaps = field(default_factory=dict)
+    unseen: Gaps = field(default_factory=dict)
+    """Of the same kind of fit to the other realisations, against those that were `held_out`."""
+    held_out: int = 0
+
+    @property
+    def verdict(self) -> str:
+        return {True: "passed", False: "failed", None: "unknown"}[self.passed]
+
+    def summary(self) -> dict[str, Any]:
+        moments = {"mean_error": "mean", "std_error": "spread", "correlation_error": "correlation"}
+        errors = {key: self.seen[name].value if name in self.seen else None for key, name in moments.items()}
+        return {"verdict": self.verdict} | asdict(self) | errors
+
+
+@dataclass(frozen=True, order=True)
+class Outlier:
+    number: int
+    """Of the realisation, or of the table's row."""
+    name: str
+    value: float
+    kept: bool
+    """False for a code that stands for no result, such as −9999."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +78,8 @@ class Knowledge:
     mean_error: float | None
     """Standard error of the mean, in the parameter's units, from having finitely many realisations."""
     std_error: float | None
+    spread_known: bool
+    """False if one or two realisations make all of the spread."""
 
 
 @dataclass(frozen=True)
@@ -67,23 +94,6 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Population:
-    """One quantity in the population that a table's specimens come from. The intervals hold 90 %."""
-
-    unit: str
-    mean: float
-    mean_interval: tuple[float, ...]
-    """The uncertainty from having few specimens."""
-    std: float
-    """The scatter between specimens, measurement noise taken out."""
-    std_interval: tuple[float, ...]
-    next_specimen_interval: tuple[float, ...]
-    """Scatter and uncertainty together."""
-    characteristic: float
-    """The value that 5 % of further specimens are expected to fall below."""
-
-
-@dataclass(frozen=True)
 class Case:
     """The result for one ensemble, or one group of specimens."""
 
@@ -92,6 +102,7 @@ class Case:
     failed: int
     failures: dict[int, str]
     """The first few messages; the store has them all."""
+    outliers: list[Outlier]
     facts: dict[str, Any]
     notes: tuple[str, ...]
     prior: Distribution
@@ -102,12 +113,13 @@ class Case:
     knowledge: dict[str, Knowledge]
     sampling_error: float | None
     """The largest relative standard error of a posterior mean."""
-    check: ClosedFormCheck | None
+    check: Check | None
     comparisons: list[Comparison]
     measured: Quantities
     fine_samples: Array
     coarse_samples: Array
-    fit: SampleFit
+    distribution: ShapeRecord
+    fit: SampleFit | None
     filter: FilterRecord
     population: dict[str, Population] = field(default_factory=dict)
 
@@ -129,20 +141,23 @@ class Case:
             "realisations": self.realisations,
             "failed": self.failed,
             "failures": self.failures,
+            "outliers": [asdict(each) for each in self.outliers],
             **self.facts,
             "posterior": posterior,
             "correlation": float(self.correlation[0, 1]) if len(self.correlation) > 1 else None,
             "correlation_matrix": self.correlation.tolist(),
             "prior": {name: asdict(each) for name, each in self.prior_statistics.items()},
             "units": dict(zip(self.posterior.quantities.names, self.posterior.quantities.units, strict=True)),
-            "check": asdict(self.check) if self.check else None,
+            "check": self.check.summary() if self.check else None,
             "knowledge": {name: asdict(each) for name, each in self.knowledge.items()},
             "sampling_error": self.sampling_error,
             "more_to_halve_error": self.more_to_halve_error,
             "comparisons": [asdict(each) for each in self.comparisons],
             "filter": asdict(self.filter),
-            "map_order": self.fit.map_order,
-            "expansion_order": self.fit.expansion_order,
+            "distribution": self.distribution.name,
+            "rejected_distributions": self.distribution.rejected,
+            "map_order": self.fit and self.fit.map_order,
+            "expansion_order": self.fit and self.fit.expansion_order,
             "notes": list(self.notes),
         }
 
@@ -158,6 +173,7 @@ class Upscaling:
     fit_seconds: float
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
+    """Of the release that fitted it."""
 
     def __repr__(self) -> str:
         return "\n  ".join([f"Upscaling of a {self.kind} study:", *map(repr, self.cases)])
@@ -199,7 +215,7 @@ class Upscaling:
         return {"format_version": self.format_version, "kind": self.kind, "cases": cases, "run": run}
 
     def save(self, folder: Folder) -> None:
-        folder.write(POSTERIOR_FILE, TypeAdapter(Upscaling).dump_json(self))
+        folder.write(POSTERIOR_FILE, TypeAdapter(Upscaling).dump_json(replace(self, format_version=FORMAT_VERSION)))
 
 
 def load_upscaling(folder: Folder) -> Upscaling:
@@ -209,7 +225,7 @@ def load_upscaling(folder: Folder) -> Upscaling:
     try:
         record = json.loads(content)
         if record["format_version"] <= FORMAT_VERSION:
-            return TypeAdapter(Upscaling).validate_python(record)
+            return TypeAdapter(Upscaling).validate_python(migrated(record))
     except (ValueError, KeyError, TypeError) as error:
         raise RefusedError(f"{folder}/{POSTERIOR_FILE} is damaged: run the study's command again") from error
     raise RefusedError(

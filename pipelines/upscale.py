@@ -1,4 +1,4 @@
-"""The up-scaling study: ensemble, transport map, chaos expansion, Kalman update.
+"""The up-scaling study: ensemble, Kalman update, transport map, chaos expansion.
 
 Also a script, for `ray submit cluster.yaml pipelines/upscale.py [STUDY] [OPTIONS]`.
 """
@@ -7,8 +7,10 @@ import math
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from scalebridge.configs.base import Study
-from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.resources import require_memory
@@ -43,11 +45,7 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
             if not study.precision:
                 run.release_workers()
             started = time.perf_counter()
-            fits = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
-            cases, gaps = [fit for fit in fits if isinstance(fit, Case)], [fit for fit in fits if isinstance(fit, str)]
-            if not cases:
-                raise RefusedError(f"there is nothing to fit. {gaps[0]}")
-            cases = [case.noted(*gaps) for case in cases]
+            cases = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
             fit_seconds += time.perf_counter() - started
             wanted = min(_realisations_for(study.precision, cases, realisations), most)
             if wanted <= realisations:
@@ -63,16 +61,14 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
     return result
 
 
-def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case | str:
+def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case:
     layout = problem.experiment.layout
     label = layout.coordinates[layout.case_dimension][case] if layout.case_dimension else None
     outputs, failures = EnsembleStore(folder).gather(case, realisations, problem.gathered)
     if len(failures) == realisations:
         raise RunError(f"every realisation with {layout.case_dimension} = {label} failed. One said: {failures[0]}")
-    evidence = problem.evidence(case, outputs)
-    if isinstance(evidence, str):
-        return evidence
-    result = infer(evidence, label, study.filter, failures)
+    evidence = problem.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
+    result = infer(evidence, label, study.filter, study.distribution, failures)
     error = result.sampling_error
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")

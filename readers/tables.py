@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from natsort import natsorted
 
 from scalebridge.readers.cells import Sheet, parse_numbers, read_sheet
 from scalebridge.readers.errors import ReadError
@@ -36,6 +37,8 @@ _SURELY_MPA = 1500
 class Table:
     groups: dict[str | None, dict[str, np.ndarray]]
     """For each group: `K` and `G`, `E` with one of `nu`, `K` and `G`, a single modulus, or energies by load case."""
+    rows: dict[str | None, np.ndarray]
+    """For each group, its specimens' row numbers in the file."""
     notes: tuple[str, ...]
 
 
@@ -69,9 +72,9 @@ def read_table(
         raise ReadError(f"{path} has no row with a value under {' and '.join(repr(each.heading) for each in columns)}")
     values = {column.quantity: _values(column, rows, sheet.separator, notes) for column in columns}
     members = _groups(sheet.header, rows, by) if by is not None else {None: list(range(len(rows)))}
-    return Table(
-        {group: {name: each[own] for name, each in values.items()} for group, own in members.items()}, tuple(notes)
-    )
+    groups = {group: {name: each[own] for name, each in values.items()} for group, own in members.items()}
+    numbers = np.array([number for number, _ in rows])
+    return Table(groups, {group: numbers[own] for group, own in members.items()}, tuple(notes))
 
 
 def _plain(text: str) -> str:
@@ -167,12 +170,16 @@ def _values(column: _Column, rows: list[tuple[int, list]], separator: str | None
     values = parse_numbers(
         cells, column.heading, separator, column.quantity != "nu" and (column.factor or 1) <= 1 and separator != ","
     )
-    low, high, wanted = (-1, 0.5, "between −1 and 0.5") if column.quantity == "nu" else (0, 1e30, "positive")
+    low, high, wanted = (
+        (-1, 0.5, "between −1 and 0.5") if column.quantity == "nu" else (0, 1e30, "positive, and below 1e30")
+    )
     for place in np.flatnonzero((values <= low) | (values >= high)):
-        hint = (
-            "; if your machine counts compression as negative, flip the sign" if values[place] < 0 and not low else ""
-        )
-        raise ReadError(f"column {column.heading!r}, row {cells[place][0]}: {values[place]:g} must be {wanted}{hint}")
+        hint = "if it is a code for no result, empty the cell"
+        if values.max() < 0 and not low:
+            hint = "if your machine counts compression as negative, flip the sign"
+        elif values[place] < 0 and not low:
+            hint = f"check its sign; {hint}"
+        raise ReadError(f"column {column.heading!r}, row {cells[place][0]}: {values[place]:g} must be {wanted}; {hint}")
     if column.factor is None:
         if np.median(values) < _SURELY_MPA:
             raise ReadError(f"column {column.heading!r} has no unit: head it `{column.heading} [GPa]` or `[MPa]`")
@@ -186,16 +193,19 @@ def _groups(header: list[str], rows: list[tuple[int, list]], by: str) -> dict[st
     ]
     if len(matches) != 1:
         raise ReadError(f"--by must name exactly one of the columns {[name for name in header if name]}, not {by!r}")
-    spelling: dict[str, str] = {}
-    members: dict[str | None, list[int]] = {}
+    members: dict[str, list[int]] = {}
     for place, (number, row) in enumerate(rows):
         if not (label := str(row[matches[0]])):
             raise ReadError(
                 f"column {by!r}, row {number} is empty: give every specimen its group, without merged cells"
             )
-        members.setdefault(spelling.setdefault(label.casefold(), label), []).append(place)
+        members.setdefault(label.casefold(), []).append(place)
     if len(members) > _MOST_GROUPS:
         raise ReadError(
             f"column {by!r} has {len(members)} different values, and there may be {_MOST_GROUPS} groups at most"
         )
-    return members
+    # Neither the order of the groups nor their spelling depends on the order of the rows.
+    return {
+        min(str(rows[place][1][matches[0]]) for place in members[key]): members[key]
+        for key in natsorted(sorted(members))
+    }

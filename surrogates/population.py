@@ -6,7 +6,30 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtr, gammaincinv, ndtr, ndtri
 
+from scalebridge.surrogates.quantities import Bounds
+
+FEW = 50
+"""With fewer specimens, too few lie near the 5 % value to read it off them, and a shape has to be assumed."""
 _QUANTILES = (np.arange(4000) + 0.5) / 4000
+_FEWEST_TO_CONTRADICT = 6
+_FALSE_ALARMS = 0.02
+
+
+@dataclass(frozen=True)
+class Population:
+    """One quantity in the population that a table's specimens come from. The intervals hold 90 %."""
+
+    unit: str
+    mean: float
+    mean_interval: tuple[float, ...]
+    """The uncertainty from having few specimens."""
+    std: float
+    """The scatter between specimens, measurement noise taken out."""
+    std_interval: tuple[float, ...]
+    next_specimen_interval: tuple[float, ...]
+    """Scatter and uncertainty together."""
+    characteristic: float
+    """The value that 5 % of further specimens are expected to fall below."""
 
 
 @dataclass(frozen=True)
@@ -21,25 +44,92 @@ class Intervals:
     """Of the population's standard deviation, measurement noise taken out."""
 
 
-def intervals(count: int, observed_std: float, noise_std: float = 0.0) -> Intervals:
+def describe(unit: str, bounds: Bounds, specimens: np.ndarray, draws: np.ndarray, noise_std: float) -> Population:
+    """From the specimens as measured, draws of their fitted scatter, and the noise, all on the unconstrained scale."""
+    count, centre, spread = len(specimens), specimens.mean(), specimens.std(ddof=1)
+    fitted, found = bounds.physical(draws), intervals(count, spread, noise_std)
+    if count < FEW or spread <= max(noise_std, 1e-12):
+        reach = found.next_specimen * np.array([-1, 1])
+        to_physical = fitted.std() / draws.std()
+    else:
+        # Whatever the shape, a further specimen falls below the i-th smallest with probability i/(n + 1).
+        reach = np.quantile(specimens, [0.05, 0.95], method="weibull") - centre
+        reach *= found.next_specimen / intervals(count, spread).next_specimen
+        values = bounds.physical(specimens)
+        to_physical = 1 / bounds.slope(values.mean())
+        found = intervals(count, values.std(ddof=1) / to_physical, noise_std, float(_kurtosis(values[:, None])[0]))
+    next_specimen = bounds.physical(centre + reach).tolist()
+    mean_interval = bounds.physical(bounds.unconstrained(fitted.mean()) + found.mean * np.array([-1, 1]))
+    return Population(
+        unit=unit,
+        mean=float(fitted.mean()),
+        mean_interval=tuple(mean_interval.tolist()),
+        std=float(fitted.std()),
+        std_interval=tuple(float(end * to_physical) for end in found.scatter),
+        next_specimen_interval=tuple(next_specimen),
+        characteristic=next_specimen[0],
+    )
+
+
+def contradicts_normal(samples: np.ndarray) -> list[bool]:
+    """For each column, by the test of Shapiro and Wilk."""
+    from scipy.stats import shapiro
+
+    count, size = samples.shape
+    testable = (np.ptp(samples, axis=0) > 1e-12) & (count >= _FEWEST_TO_CONTRADICT)
+    return [
+        bool(can and shapiro(own).pvalue < _FALSE_ALARMS / size) for can, own in zip(testable, samples.T, strict=True)
+    ]
+
+
+def without_noise(samples: np.ndarray, noise_std: np.ndarray) -> np.ndarray:
+    """Drawn towards their mean until their covariance is the observed one less the noise's."""
+    scale = np.maximum(noise_std, 1e-12)
+    deviations = (samples - samples.mean(axis=0)) / scale
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(deviations.T)))
+    shrinkage = np.sqrt(1 - 1 / np.maximum(variances, 1))
+    return samples.mean(axis=0) + (deviations @ axes * shrinkage) @ axes.T * scale
+
+
+def standard_errors(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column's mean and of its standard deviation, from `count` such values."""
+    of_mean = values.std(axis=0, ddof=len(values) > 1) / np.sqrt(count)
+    return of_mean, of_mean * np.sqrt(np.maximum(_kurtosis(values) - (count - 3) / max(count - 1, 1), 0)) / 2
+
+
+def rests_on_few(values: np.ndarray) -> np.ndarray:
+    """For each column: there is one value, or one or two among many make all of the spread."""
+    return (len(values) == 1) | (_kurtosis(values) > max(len(values) / 2.5, 4))
+
+
+def _kurtosis(values: np.ndarray) -> np.ndarray:
+    """Of each column: 3 for a normal one, and 1 for one that is constant up to rounding."""
+    spread = values.std(axis=0)
+    varies = spread > 1e-9 * np.abs(values).max(axis=0)
+    return np.where(varies, (((values - values.mean(axis=0)) / np.where(varies, spread, np.inf)) ** 4).mean(axis=0), 1)
+
+
+def intervals(count: int, observed_std: float, noise_std: float = 0.0, kurtosis: float = 3.0) -> Intervals:
     """Bayesian, with the prior 1/σ² on the observed variance, which cannot be below the noise's.
 
-    Without noise these are Student's and the chi-squared intervals, and so have exact coverage.
+    Without noise these are Student's and the chi-squared intervals, and so have exact coverage. Another kurtosis
+    changes the degrees of freedom to those that give the sample's variance its right error.
     """
-    squares = (count - 1) * observed_std**2
+    freedom = 2 * count / (kurtosis - (count - 3) / (count - 1))
+    squares = freedom * observed_std**2
     if squares <= 1e-12 * noise_std**2:
         # Identical readings: the limit of the general case, in which the variance follows a power law.
-        variances = noise_std**2 * (1 - _QUANTILES) ** (-2 / (count - 1))
+        variances = noise_std**2 * (1 - _QUANTILES) ** (-2 / freedom)
     else:
-        possible = chdtr(count - 1, squares / noise_std**2) if noise_std else 1.0
-        variances = squares / _chi_squared_quantile(count - 1, (1 - _QUANTILES) * max(possible, 1e-300))
+        possible = chdtr(freedom, squares / noise_std**2) if noise_std else 1.0
+        variances = squares / _chi_squared_quantile(freedom, (1 - _QUANTILES) * max(possible, 1e-300))
     scatter = np.maximum(variances - noise_std**2, 0)
     low, high = np.sqrt(np.quantile(scatter, [0.05, 0.95], method="hazen")).tolist()
     variances = np.maximum(variances, noise_std**2)
     return Intervals(_half_width(variances / count), _half_width(variances / count + scatter), (low, high))
 
 
-def _chi_squared_quantile(freedom: int, probability: np.ndarray) -> np.ndarray:
+def _chi_squared_quantile(freedom: float, probability: np.ndarray) -> np.ndarray:
     return 2 * gammaincinv(freedom / 2, probability)
 
 

@@ -20,7 +20,7 @@ from scalebridge.cli.common import (
     working,
 )
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.formatting import number, population_rows
+from scalebridge.formatting import number, population_rows, spread
 
 if TYPE_CHECKING:
     from scalebridge.ensemble.views import Status
@@ -139,13 +139,10 @@ def print_posterior(result: "Upscaling") -> None:
     columns = {result.case_dimension: [str(case.label) for case in cases]} if result.case_dimension else {}
     columns["n"] = [str(case.realisations) for case in cases]
     for title, name in zip(titles, quantities.names, strict=True):
-        columns[title] = [
-            f"{number(case.statistics[name].mean)} ± {number(case.statistics[name].std, 3)}" for case in cases
-        ]
+        columns[title] = [f"{number(case.statistics[name].mean)} ± {spread(case, name)}" for case in cases]
     if len(titles) == 2:
         columns["correlation"] = [f"{case.correlation[0, 1]:.2f}" for case in cases]
-    if any(case.check for case in cases):
-        columns["check"] = ["–" if not case.check else "passed" if case.check.passed else "FAILED" for case in cases]
+    columns["check"] = [case.check.verdict.replace("failed", "FAILED") if case.check else "–" for case in cases]
     if len(titles) > _MOST_COLUMNS:
         header, *rows = [[title, *cells] for title, cells in columns.items()]
         print_table(header, rows)

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 
 from scalebridge.pipelines.results import Case, Picture, Upscaling
 from scalebridge.reporting.page import colour, panels
-from scalebridge.surrogates.distribution import Quantities
+from scalebridge.surrogates.quantities import Quantities
 
 MOST_CASES = 8
 _MOST_QUANTITIES = 6
+_MOST_DOTS = 2048
 _ENCLOSED = (0.99, 0.9, 0.5)
 
 
@@ -69,11 +70,14 @@ class PosteriorFigures:
         figure, (before, after) = panels(2, size=(4.6, 3.8))
         _contours(before, self._cases[0].prior.even_draws(), "grey")
         for index, (case, draws) in enumerate(zip(self._cases, self._draws, strict=True)):
-            _contours(after, draws, colour(index))
+            if case.distribution.name == "realisations":
+                after.plot(*draws[:_MOST_DOTS, :2].T, ".", ms=3, color=colour(index))
+            else:
+                _contours(after, draws, colour(index))
             after.plot([], [], color=colour(index), label=self._name(case))
         for axis, title in ((before, "prior"), (after, "posterior")):
             axis.set(xlabel=_label(self._parameters, 0), ylabel=_label(self._parameters, 1), title=title)
-        after.legend(loc="upper left")
+        after.legend()
         return figure
 
     def spread(self) -> Figure:
@@ -101,6 +105,8 @@ class PosteriorFigures:
     def map_diagnostics(self) -> Figure:
         figure, (quantiles, pairs, orders) = panels(3)
         for index, case in enumerate(self._cases):
+            if case.fit is None:
+                continue
             germs = case.fit.germ_values
             expected = ndtri((np.arange(len(germs)) + 0.5) / len(germs))
             if germs.size:
@@ -140,15 +146,17 @@ def _label(quantities: Quantities, column: int) -> str:
 
 
 def _span(values: np.ndarray) -> tuple[float, float]:
+    """It ends where the values do, so that smoothing draws nothing beyond a bound or an edge."""
     low, high = np.quantile(values, [0.001, 0.999])
-    margin = 0.15 * (high - low) + 1e-9 * abs(high) + 1e-300
-    return low - margin, high + margin
+    margin, least = 0.15 * (high - low), 1e-9 * abs(high) or 1e-100
+    return max(low - margin, values.min()) - least, min(high + margin, values.max()) + least
 
 
 def _density(axis: Any, values: np.ndarray, span: tuple[float, float] | None = None, **style: Any) -> None:
     counts, edges = np.histogram(values, 160, span or _span(values))
-    smooth = gaussian_filter(counts / (len(values) * (edges[1] - edges[0])), 2.5, mode="nearest")
+    smooth = gaussian_filter(counts / (len(values) * (edges[1] - edges[0])), 2.5)
     axis.plot((edges[1:] + edges[:-1]) / 2, smooth, **style)
+    axis.update_datalim([(edges[0], 0)])
     axis.xaxis.set_major_locator(MaxNLocator(5))
 
 

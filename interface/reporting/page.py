@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from scalebridge.ensemble.folder import Folder
-from scalebridge.formatting import number, percent
+from scalebridge.formatting import number, percent, spread
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
 _STYLE: dict[Any, Any] = {
@@ -69,7 +69,7 @@ def write_report(folder: Folder, template: str, plots: list[Plot], **content: An
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "percent": percent}
+    environment.filters |= {"number": number, "percent": percent, "spread": spread}
     folder.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
 
 

@@ -12,7 +12,8 @@ def draws_as_csv(result: Upscaling, count: int, seed: int) -> bytes:
     table.columns = [_as_text(f"{name} [{units[name]}]" if units.get(name) else name) for name in table.columns]
     if isinstance(result.cases[0].label, str):
         table.isetitem(0, table.iloc[:, 0].map(_as_text))
-    return table.to_csv(index=False, float_format="%.10g").encode()
+    # With every digit: rounding can take a draw across its bounds, or make a singular tensor indefinite.
+    return table.to_csv(index=False).encode()
 
 
 def _as_text(cell: Any) -> str:

@@ -2,7 +2,6 @@
 
 from scalebridge.ensemble.folder import Folder
 from scalebridge.formatting import population_rows
-from scalebridge.pipelines.inference import CORRELATION_TOLERANCE, MEAN_TOLERANCE, STD_TOLERANCE
 from scalebridge.pipelines.results import Upscaling
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
 from scalebridge.reporting.page import Plot, write_report, write_summary
@@ -23,14 +22,11 @@ def publish_upscaling(result: Upscaling, folder: Folder) -> None:
     if picture := result.picture:
         plots.append(Plot("specimen", f"{picture.caption}.", lambda: specimen(picture)))
     if len(first.statistics) > 1:
-        plots.append(Plot("joint", "Joint contours that enclose 50, 90 and 99 %.", figures.joint))
+        plots.append(Plot("joint", "Joint contours that enclose 50, 90 and 99 %, or the draws as dots.", figures.joint))
     if len(result.cases) > 1:
         plots.append(Plot("spread", f"Mean and spread against {result.case_dimension}.", figures.spread))
-    if any(case.fit.germ_values.size for case in result.cases):
+    if any(case.fit and case.fit.germ_values.size for case in result.cases[:MOST_CASES]):
         caption = "Mapped samples should follow the dashed line and form a round cloud."
         plots.append(Plot("map", caption, figures.map_diagnostics))
-    tolerances = {"mean": MEAN_TOLERANCE, "std": STD_TOLERANCE, "correlation": CORRELATION_TOLERANCE}
-    write_report(
-        folder, "upscaling.html.jinja", plots, result=result, tolerances=tolerances, population=population_rows(result)
-    )
+    write_report(folder, "upscaling.html.jinja", plots, result=result, population=population_rows(result))
     folder.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

@@ -1,19 +1,17 @@
 """What the up-scaling pipeline needs from a kind of study."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from scalebridge.configs.base import LogNormal, StudyError
+from scalebridge.configs.base import StudyError
 from scalebridge.ensemble.experiment import Experiment
-from scalebridge.pipelines.results import Picture
+from scalebridge.pipelines.results import Outlier, Picture
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
-from scalebridge.surrogates.distribution import Quantities, log_normal
-
-_WIDENING = 0.1
+from scalebridge.surrogates.quantities import Quantities
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,12 @@ class Evidence:
     model: Model
     samples: np.ndarray
     noise_std: np.ndarray
+    numbers: np.ndarray
+    """(n,) what users know each sample by."""
+    noun: str = "realisation"
+    left_out: Sequence[Outlier] = ()
+    as_measured: np.ndarray | None = None
+    """(n, measured) physical values, if the samples have had their measurement noise taken out."""
     exact: np.ndarray | None = None
     """(n, parameters) physical values from inverting each realisation in closed form, where that is possible."""
     unseen: Unseen | None = None
@@ -55,8 +59,8 @@ class Problem(Protocol):
         """The outputs that the fit reads from the store."""
         ...
 
-    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence | str:
-        """Or, where a case has nothing to fit, a sentence that says why."""
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
+        """From the outputs of the realisations that succeeded, and their numbers."""
         ...
 
     def picture(self) -> Picture | None: ...
@@ -70,12 +74,3 @@ def check_solver(solver: str, options: Mapping[str, object]) -> None:
     from scalebridge.solvers.petsc import check_options
 
     check_options(options)
-
-
-def prior_from_bounds(given: list[LogNormal], low: np.ndarray, high: np.ndarray) -> Expansion:
-    """Log-normal priors that hold the bounds within one standard deviation, except where the user says otherwise."""
-    log_std = np.log(high / low) / 2 + _WIDENING
-    default_means = np.sqrt(low * high) * np.exp(log_std**2 / 2)
-    means = np.array([prior.mean or default for prior, default in zip(given, default_means, strict=True)])
-    default_stds = means * np.sqrt(np.expm1(log_std**2))
-    return log_normal(means, np.array([prior.std or std for prior, std in zip(given, default_stds, strict=True)]))

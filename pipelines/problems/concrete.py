@@ -5,16 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from scalebridge.configs.concrete import ConcreteStudy
-from scalebridge.pipelines.problems.base import Evidence, prior_from_bounds
+from scalebridge.pipelines.problems.base import Evidence
 from scalebridge.pipelines.problems.lattice import ElasticLattice, LatticeProblem
+from scalebridge.pipelines.problems.priors import moduli_prior
 from scalebridge.solvers.brick import isotropic_stiffness
-from scalebridge.surrogates.distribution import Quantities
-
-MODULI = Quantities(("K", "G"), ("MPa", "MPa"))
-
-
-def stiffness_of(log_moduli: np.ndarray) -> np.ndarray:
-    return isotropic_stiffness(*np.exp(log_moduli).T)
+from scalebridge.surrogates.quantities import Quantities
 
 
 class ConcreteProblem(LatticeProblem):
@@ -24,19 +19,24 @@ class ConcreteProblem(LatticeProblem):
         super().__init__(study)
         self._study = study
         self.experiment = ElasticLattice(study, *self.cases, study.loads)
+        self._moduli, self._prior = moduli_prior(dict(study.prior), *self.specimens.modulus_bounds())
 
-    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence:
+    def _stiffness(self, parameters: np.ndarray) -> np.ndarray:
+        return isotropic_stiffness(*self._moduli.physical(parameters).T)
+
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
         study, strains = self._study, self.experiment.strains
         return Evidence(
-            parameters=MODULI,
-            prior=prior_from_bounds([study.prior.K, study.prior.G], *self.specimens.modulus_bounds()),
+            parameters=self._moduli,
+            prior=self._prior,
             # Energy is proportional to the moduli, so its logarithm is what is linear in theirs.
-            measured=Quantities(tuple(study.loads), ("N·mm",) * len(strains)),
-            model=lambda log_moduli: np.log(self.brick.energy(stiffness_of(log_moduli), strains)),
+            measured=Quantities.alike(list(study.loads), "N·mm"),
+            model=lambda parameters: np.log(self.brick.energy(self._stiffness(parameters), strains)),
             samples=np.log(outputs["energy"]),
             noise_std=np.full(len(strains), study.noise),
+            numbers=numbers,
             exact=closed_form_moduli(outputs["energy"], strains, study.edge**3),
-            unseen=self.unseen_loads(case, stiffness_of),
+            unseen=self.unseen_loads(case, self._stiffness),
             facts=self.specimens.facts(),
             notes=self.specimens.notes(),
         )

@@ -7,16 +7,16 @@ import numpy as np
 
 from scalebridge.configs.concrete import PlasticStudy
 from scalebridge.ensemble.experiment import Layout, Output
-from scalebridge.pipelines.problems.base import Evidence, Unseen, prior_from_bounds
+from scalebridge.pipelines.problems.base import Evidence, Unseen
 from scalebridge.pipelines.problems.lattice import Arrays, LatticeExperiment, LatticeProblem, strain_tensors
+from scalebridge.pipelines.problems.priors import moduli_prior
 from scalebridge.pipelines.problems.specimens import Specimens
 from scalebridge.solvers.j2 import j2_history
 from scalebridge.solvers.lattice.backends import Backend
 from scalebridge.solvers.lattice.phases import in_series
 from scalebridge.solvers.lattice.plasticity import Bars, follow_path
-from scalebridge.surrogates.distribution import Quantities
+from scalebridge.surrogates.quantities import Quantities
 
-PARAMETERS = Quantities(("K", "G", "yield_stress", "hardening"), ("MPa",) * 4)
 _BYTES_PER_BAR = 4_000
 _COST_OF_AN_INCREMENT = 10
 # Below this share of the stored energy a step counts as elastic, and its dissipation is no measurement.
@@ -62,11 +62,17 @@ class PlasticProblem(LatticeProblem):
         super().__init__(study)
         self._study = study
         self.experiment = PlasticLattice(study, *self.cases)
+        low, high = self.specimens.modulus_bounds()
+        bar = np.array([study.plasticity.yield_stress, study.plasticity.hardening])
+        self._parameters, self._prior = moduli_prior(
+            dict(study.prior), np.r_[low, bar / 3], np.r_[high, bar * [1.5, 3]]
+        )
 
-    def _energies(self, logarithms: np.ndarray) -> np.ndarray:
-        return np.hstack(j2_history(self.brick, np.exp(logarithms), self.experiment.strains, self._study.substeps))
+    def _energies(self, parameters: np.ndarray) -> np.ndarray:
+        physical = self._parameters.physical(parameters)
+        return np.hstack(j2_history(self.brick, physical, self.experiment.strains, self._study.substeps))
 
-    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence:
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
         study, stored, dissipated = self._study, outputs["stored"], outputs["dissipated"]
         steps = np.arange(1, len(study.path) + 1)
         names = np.array([f"{energy}, step {step}" for energy in ("stored", "dissipated") for step in steps])
@@ -84,16 +90,14 @@ class PlasticProblem(LatticeProblem):
         notes = self.specimens.notes()
         if imbalance > _POOR_BALANCE:
             notes += (f"Work and energy differ by up to {imbalance:.1%}, from too coarse a path: raise substeps.",)
-        low, high = self.specimens.modulus_bounds()
-        bar = np.array([study.plasticity.yield_stress, study.plasticity.hardening])
-        priors = [study.prior.K, study.prior.G, study.prior.yield_stress, study.prior.hardening]
         return Evidence(
-            parameters=PARAMETERS,
-            prior=prior_from_bounds(priors, np.r_[low, bar / 3], np.r_[high, bar * [1.5, 3]]),
-            measured=Quantities(tuple(names[fitted].tolist()), ("N·mm",) * fitted.sum()),
-            model=lambda logarithms: np.log(np.maximum(self._energies(logarithms)[:, fitted], floor)),
+            parameters=self._parameters,
+            prior=self._prior,
+            measured=Quantities.alike(names[fitted].tolist(), "N·mm"),
+            model=lambda parameters: np.log(np.maximum(self._energies(parameters)[:, fitted], floor)),
             samples=np.log(fine[:, fitted]),
             noise_std=np.tile(noise, 2)[fitted],
+            numbers=numbers,
             unseen=Unseen(tuple(names[unseen].tolist()), fine[:, unseen], lambda each: self._energies(each)[:, unseen]),
             facts=self.specimens.facts() | {"energy_imbalance": imbalance},
             notes=notes,

@@ -1,22 +1,24 @@
 """Porous cells: dissipation under unit pressure gradients on the fine scale, a uniform tensor on the coarse."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import PorousStudy
+from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Layout, Output, Solve
 from scalebridge.pipelines.permeability import MEANING
-from scalebridge.pipelines.problems.base import Evidence, check_solver, prior_from_bounds
+from scalebridge.pipelines.problems.base import Evidence, check_solver
 from scalebridge.pipelines.problems.cells import Windows, cells_of
+from scalebridge.pipelines.problems.priors import marginal
 from scalebridge.pipelines.results import Picture
 from scalebridge.solvers.porous.medium import Medium
 from scalebridge.solvers.porous.voxel.flow import FlowSolver
 from scalebridge.surrogates.chaos.expansion import Expansion
-from scalebridge.surrogates.distribution import Quantities, symmetric_entries, to_entries
+from scalebridge.surrogates.quantities import Bounds, Quantities, matrix_function, symmetric_entries, to_entries
 
 _VOXELS_IN_A_CHUNK = 2**19
 _LARGEST_CHUNK = 128
@@ -112,45 +114,43 @@ class PorousProblem:
             if len(largest) != 2 or (study.image and (study.image.phases or study.image.voxel)):
                 raise StudyError("a surrogate takes 2-D images of square pixels with one pore phase only")
             self.experiment.prepare()
+        # No mixture is more permeable than its best phase.
+        positive = [value for value in cells.medium(0, 0).permeabilities if value] or [1.0]
+        self._diagonal = marginal("k", study.prior.k, Bounds(0.0, max(positive)), (min(positive) / 10, max(positive)))
 
-    def evidence(self, case: int, outputs: Mapping[str, np.ndarray]) -> Evidence | str:
+    def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
         study, k = self._study, outputs["k"]
+        if self.experiment.layout.cases == 1 and not k.any():
+            raise RefusedError(f"there is nothing to fit. All {len(k)} realisations are blocked in every direction.")
         dimensions, full = k.shape[1], k.ndim == 3
-        principal = np.linalg.eigvalsh(k) if full else k
         # A channel that winds only diagonally gives a tensor that is singular up to the solver's error.
         slack = 10 * study.tolerance if full and not (study.image and study.image.phases) else 0
+        principal = np.linalg.eigvalsh(k) if full else k
         blocked = principal.min(axis=1) <= slack * principal.max(axis=1)
-        if blocked.all():
-            where = f" of window {self._scan.sizes[case]}" if self._scan else ""
-            return f"All {len(k)} realisations{where} are blocked in some direction."
+        if slack:
+            k = k.copy()
+            k[blocked] = matrix_function(lambda values: values * (values > slack * values[:, -1:]), k[blocked])
 
         rows, columns = symmetric_entries(dimensions) if full else (np.arange(dimensions),) * 2
-        names = [f"{row}{column}" for row, column in zip(rows, columns, strict=True)]
-        parameters = Quantities(
-            tuple(f"k{name}" for name in names), ("",) * len(names), "matrix-log" if full else "log"
-        )
-        exact = to_entries(k[~blocked]) if full else k[~blocked]
+        names = [f"k{row}{column}" for row, column in zip(rows, columns, strict=True)]
+        parameters = Quantities.alike(names, "", self._diagonal.bounds, matrix=full)
+        on_diagonal = rows == columns
+        widths = self._diagonal.width * np.where(on_diagonal, 1, 0.5)
+        exact = to_entries(k) if full else k
         facts, notes = self._facts(case, outputs, blocked)
         return Evidence(
             parameters=parameters,
-            prior=self._prior(dimensions, len(names)),
-            measured=Quantities(tuple(f"dissipation {name}" for name in names), parameters.units, parameters.scale),
+            prior=Expansion.gaussian("prior", self._diagonal.centre * on_diagonal, np.diag(widths)),
+            measured=replace(parameters, names=tuple(name.replace("k", "dissipation ") for name in names)),
             # A uniform cell dissipates gᵀk h per volume, and the gradients g and h are the unit vectors.
-            model=lambda logarithm: logarithm,
+            model=lambda unconstrained: unconstrained,
             samples=parameters.unconstrained(exact),
             noise_std=np.full(len(names), study.noise),
+            numbers=numbers,
             exact=exact,
             facts=facts,
             notes=notes,
         )
-
-    def _prior(self, dimensions: int, size: int) -> Expansion:
-        """From the best phase's permeability down to a tenth of the worst one's."""
-        positive = [value for value in self._cells.medium(0, 0).permeabilities if value]
-        bounds = np.full(dimensions, min(positive) / 10), np.full(dimensions, max(positive))
-        diagonal = prior_from_bounds([self._study.prior.k] * dimensions, *bounds)
-        spread = np.pad(diagonal.std, (0, size - dimensions), constant_values=diagonal.std[0] / 2)
-        return Expansion.gaussian("prior", np.pad(diagonal.mean, (0, size - dimensions)), np.diag(spread))
 
     def _facts(self, case: int, outputs: Mapping[str, np.ndarray], blocked: np.ndarray) -> tuple[dict, tuple[str, ...]]:
         from scipy.stats import binomtest
@@ -168,7 +168,7 @@ class PorousProblem:
         if count:
             notes.append(
                 f"{count / len(blocked):.1%} of the cells are blocked in some direction (90 % interval "
-                f"{interval.low:.1%} to {interval.high:.1%}). The posterior is that of the others."
+                f"{interval.low:.1%} to {interval.high:.1%}). They are part of the posterior, with k = 0 there."
             )
         if "solved" in outputs:
             facts["share_from_surrogate"] = float(1 - outputs["solved"].mean())

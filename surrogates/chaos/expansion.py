@@ -41,6 +41,10 @@ class Expansion:
         return self.coefficients.shape[1]
 
     @property
+    def dimensions(self) -> int:
+        return len(self.germs)
+
+    @property
     def mean(self) -> np.ndarray:
         return self.coefficients[0]
 

@@ -13,7 +13,7 @@ from scalebridge.surrogates.chaos.expansion import Expansion
 
 _MOST_TERMS = 350
 _SAMPLES_PER_TERM = 3
-_WORTHWHILE_GAIN = 0.8
+_WORTHWHILE_GAIN = 0.9
 _MODEL_RUNS = 2048
 
 Model = Callable[[np.ndarray], np.ndarray]
@@ -43,7 +43,7 @@ def regress(
         raise ValueError(f"{len(points)} samples cannot determine even a linear expansion in {len(germs)} germs")
     spread = np.maximum(values.std(axis=0), 1e-12 * np.abs(values).max(axis=0) + 1e-300)
     errors: dict[int, float] = {}
-    best = 1
+    improving = [1]
     for order in range(1, highest_order + 1):
         terms = comb(len(germs) + order, order)
         if order > 1 and terms > min(_MOST_TERMS, (~held_out).sum() / _SAMPLES_PER_TERM):
@@ -51,11 +51,14 @@ def regress(
         trial = _least_squares(germs, points[~held_out], values[~held_out], order)
         misfit = trial.evaluate(points[held_out]) - values[held_out]
         errors[order] = float((np.sqrt((misfit**2).mean(axis=0)) / spread).max())
-        if errors[order] < _WORTHWHILE_GAIN * errors[best] and plausible(trial):
-            best = order
-        if errors[best] < good_enough:
+        if errors[order] < _WORTHWHILE_GAIN * errors[improving[-1]]:
+            improving.append(order)
+        if errors[improving[-1]] < good_enough:
             break
-    return Regression(_least_squares(germs, points, values, best), best, errors)
+    for order in reversed(improving):
+        if plausible(expansion := _least_squares(germs, points, values, order)):
+            break
+    return Regression(expansion, order, errors)
 
 
 def expand_model(model: Model, parameters: Expansion, highest_order: int = 4) -> Regression:

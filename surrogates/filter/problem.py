@@ -32,10 +32,14 @@ class InverseProblem:
     def _prior_whitening(self) -> np.ndarray:
         return np.linalg.inv(np.linalg.cholesky(self.prior.covariance))
 
-    def misfit(self, parameters: np.ndarray, measured: np.ndarray) -> np.ndarray:
-        """(n, m + p) residuals whose squared norm is twice the negative log-posterior of one measurement."""
+    def misfit(self, parameters: np.ndarray, measured: np.ndarray, centres: np.ndarray | None = None) -> np.ndarray:
+        """(n, m + p) residuals whose squared norm is twice the negative log-posterior of one measurement.
+
+        `centres` stand in for the prior's mean.
+        """
+        centres = self.prior.mean if centres is None else centres
         data = (self.model(parameters) - measured) / self.noise_std
-        return np.hstack([data, (parameters - self.prior.mean) @ self._prior_whitening.T])
+        return np.hstack([data, (parameters - centres) @ self._prior_whitening.T])
 
     def misfit_jacobian(self, parameters: np.ndarray) -> np.ndarray:
         """(n, m + p, p), by central differences."""
@@ -48,6 +52,15 @@ class InverseProblem:
             [data.swapaxes(1, 2), np.broadcast_to(self._prior_whitening, (count, size, size))], axis=1
         )
 
+    def linearised(self, parameters: np.ndarray, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """At each row of parameters, the Gauss–Newton step (n, p) and the posterior's local covariance (n, p, p)."""
+        with np.errstate(all="ignore"):
+            jacobian, misfit = self.misfit_jacobian(parameters) * self.prior.std, self.misfit(parameters, measured)
+        if not (np.isfinite(jacobian).all() and np.isfinite(misfit).all()):
+            return np.full(parameters.shape, np.inf), np.tile(self.prior.covariance, (len(parameters), 1, 1))
+        inverse = np.linalg.pinv(jacobian, rcond=1e-15) * self.prior.std[:, None]
+        return -np.einsum("npr,nr->np", inverse, misfit), inverse @ inverse.swapaxes(1, 2)
+
     def inconsistency(self, posterior: Expansion) -> float:
         """How far a posterior is from solving the problem, in its own standard deviations.
 
@@ -58,13 +71,7 @@ class InverseProblem:
         points = normal_design(_CHECKED_DRAWS if self.measurement.germs else 1, len(self.measurement.germs))
         columns = [self.measurement.germs.index(germ) for germ in conditional.germs]
         estimates = conditional.evaluate(points[:, columns])
-        with np.errstate(all="ignore"):
-            jacobian = self.misfit_jacobian(estimates)
-            misfit = self.misfit(estimates, self.measurement.evaluate(points))
-        if not (np.isfinite(jacobian).all() and np.isfinite(misfit).all()):
-            return np.inf
-        inverse = np.linalg.pinv(jacobian, rcond=1e-15)
-        steps = np.einsum("npr,nr->np", inverse, misfit)
-        expected_std = np.sqrt(conditional.std**2 + (inverse**2).sum(axis=2).mean(axis=0))
+        steps, covariances = self.linearised(estimates, self.measurement.evaluate(points))
+        expected_std = np.sqrt(conditional.std**2 + covariances.mean(axis=0).diagonal())
         shift = np.sqrt((steps**2).mean(axis=0)) / expected_std
         return float(max(shift.max(), np.abs(posterior.std / expected_std - 1).max()))

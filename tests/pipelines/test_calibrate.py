@@ -24,9 +24,13 @@ def test_the_intervals_cover_ninety_percent_in_simulation(count, tmp_path):
     )
     for case, centre, std in zip(result.cases, centres, stds, strict=False):
         found = case.population["E"]
-        assert np.log(found.characteristic / 30_000) == pytest.approx(centre - unit.next_specimen * std, abs=0.1 * std)
+        # A large table's are read off its specimens, with no shape assumed, and so scatter about the formulas.
+        slack = 2 if count >= 50 else 1
+        assert np.log(found.characteristic / 30_000) == pytest.approx(
+            centre - unit.next_specimen * std, abs=0.1 * slack * std
+        )
         assert np.ptp(np.log(found.mean_interval)) == pytest.approx(2 * unit.mean * std, rel=0.01)
-        assert np.divide(found.std_interval, found.std) == pytest.approx(unit.scatter, rel=0.01)
+        assert np.divide(found.std_interval, found.std) == pytest.approx(unit.scatter, rel=0.01 * slack)
 
     mean = np.abs(centres + stds**2 / 2 - 0.08**2 / 2) < unit.mean * stds
     scatter = (unit.scatter[0] * stds < 0.08) & (unit.scatter[1] * stds > 0.08)

@@ -29,6 +29,7 @@ def test_the_papers_study_matches_the_closed_form_under_any_prior(tmp_path):
         for case, energy in zip(result.cases, stored(tmp_path), strict=True):
             assert_matches(case, inverted(energy))
             assert case.check.passed
+            assert case.distribution.name == "expansion"
     few, many = (case.statistics["K"] for case in result.cases)
     assert (few.mean, many.mean) == pytest.approx((4820, 4690), rel=0.01)
     assert few.std > 2 * many.std
@@ -72,8 +73,8 @@ def test_a_coarse_model_that_cannot_match_the_loads_is_called_out(tmp_path):
 
 def test_a_prior_that_outweighs_the_data_fails_the_check_visibly(tmp_path):
     result = scalebridge.upscale("concrete", tmp_path, SMALL | {"prior.K.mean": 3000, "prior.K.std": 0.001})
-    assert not result.cases[0].check.passed
-    assert "misses the closed-form check" in (tmp_path / "report.html").read_text()
+    assert result.cases[0].check.passed is False
+    assert "fails its check" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize("solver", ["scipy", "petsc"])

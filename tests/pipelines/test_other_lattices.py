@@ -5,7 +5,7 @@ from support import stored
 
 import scalebridge
 from scalebridge.solvers.packing import fuller_radii, pack_spheres
-from scalebridge.surrogates.distribution import to_matrices
+from scalebridge.surrogates.quantities import to_matrices
 
 COARSE = {"lattice.bars": 3000, "workers": 0}
 

@@ -11,7 +11,7 @@ from support import run, run_json, stored
 import scalebridge
 from scalebridge.solvers.porous.fem.macro import MacroProblem
 from scalebridge.solvers.porous.geometry import Obstacles
-from scalebridge.surrogates.distribution import to_matrices
+from scalebridge.surrogates.quantities import to_matrices
 
 HERE = {"workers": 0}
 DISCS = Obstacles.random(np.random.default_rng(0), 9, (0.06, 0.14), (1, 1)).pores((48, 48))
@@ -84,16 +84,18 @@ def test_generated_pairs_are_geometry_and_its_flux(tmp_path, boundary):
 @pytest.mark.parametrize(
     "study", [{"size": 32, "obstacles.count": 18}, {"size": [10, 10, 10], "obstacles.radii": [0.15, 0.3]}]
 )
-def test_the_posterior_is_a_positive_definite_tensor_and_blocked_cells_a_probability(tmp_path, study):
+def test_the_posterior_is_a_semi_definite_tensor_with_its_share_of_blocked_cells(tmp_path, study):
     case = scalebridge.upscale("porous", tmp_path, HERE | study | {"realisations": 600}).cases[0]
     k = stored(tmp_path, "k")
     flowing = np.linalg.eigvalsh(k).min(axis=1) > 1e-5
     assert case.facts["blocked_probability"] == pytest.approx(1 - flowing.mean())
     assert (case.facts["blocked"] > 0) == (k.shape[1] == 2)
     draws = to_matrices(case.posterior.sample(50_000, seed=0).to_numpy())
-    assert np.linalg.eigvalsh(draws).min() > 0
-    assert np.abs((draws.mean(axis=0) - k[flowing].mean(axis=0)) / k[flowing].std(axis=0)).max() < 0.1
-    assert draws.std(axis=0) == pytest.approx(k[flowing].std(axis=0), rel=0.05)
+    principal = np.linalg.eigvalsh(draws)
+    assert -1e-15 < principal.min() < principal.max() <= 1
+    assert (principal.min(axis=1) > 1e-5).mean() == pytest.approx(flowing.mean(), abs=0.01)
+    assert np.abs((draws.mean(axis=0) - k.mean(axis=0)) / k.std(axis=0)).max() < 0.1
+    assert draws.std(axis=0) == pytest.approx(k.std(axis=0), rel=0.05)
 
 
 def test_an_ensemble_of_blocked_cells_finishes_and_says_so(tmp_path):

@@ -61,6 +61,7 @@ def test_a_workbook(tmp_path):
     ("content", "message"),
     [
         ("title\nid,E [MPa]\n1,37000\n2,-36000", r"column 'E \[MPa\]', row 4: -36000 must be positive.*sign"),
+        ("E [GPa]\n30\n-9999", "row 3: -9999 must be positive.*code for no result"),
         ("E [GPa],nu\n30,0.5", "row 2: 0.5 must be between"),
         ("id,E [GPa]\n1,30\n2,broken", "row 3: 'broken' is not a number"),
         ("id,E [GPa]\n1,30,5", "more cells than the header"),

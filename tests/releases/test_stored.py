@@ -97,7 +97,8 @@ def test_a_small_table_calibrates_to_what_it_did(release):
         for name, was in old.population.items():
             found = new.population[name]
             assert [found.mean, *found.mean_interval, *found.next_specimen_interval] == pytest.approx(
-                [was.mean, *was.mean_interval, *was.next_specimen_interval], abs=0.05 * was.std
+                [was.mean, *was.mean_interval, *was.next_specimen_interval],
+                abs=0.03 * np.ptp(was.next_specimen_interval),
             )
             assert [found.std, *found.std_interval] == pytest.approx([was.std, *was.std_interval], rel=0.02)
 

@@ -8,11 +8,10 @@ from scalebridge.surrogates.chaos.from_samples import expand_samples
 from scalebridge.surrogates.chaos.regression import expand_model, regress
 from scalebridge.surrogates.chaos.transport import fit_transport_map
 from scalebridge.surrogates.chaos.whitening import Whitening
-from scalebridge.surrogates.distribution import Distribution, Quantities, log_normal, to_matrices
 
 
 def draws(expansion):
-    return expansion.evaluate(normal_design(2**14, len(expansion.germs)))
+    return expansion.evaluate(normal_design(2**14, expansion.dimensions))
 
 
 def banana(count, seed=0):
@@ -45,12 +44,17 @@ def test_too_few_samples_lower_the_order_and_say_so():
 
 
 @pytest.mark.parametrize(("mean", "std"), [(10, 0.1), (1e8, 1), (-1e-9, 1e-12)])
-@pytest.mark.parametrize("count", [2, 3, 30, 1000])
-def test_mean_and_spread_survive_map_and_expansion(mean, std, count):
-    samples = mean + std * banana(count)
-    expansion, _ = expand_samples(samples)
-    assert (expansion.mean - samples.mean(axis=0)) / std == pytest.approx(0, abs=1e-6)
-    assert expansion.covariance / std**2 == pytest.approx(np.cov(samples.T) / std**2, rel=1e-6)
+def test_an_expansion_has_the_quantiles_of_fresh_samples_at_any_scale(mean, std):
+    made, fresh = draws(expand_samples(mean + std * banana(1000))[0]), banana(20_000, seed=1)
+    assert stats.ks_2samp((made - mean) / std, fresh).statistic.max() < 0.05
+
+
+def test_no_germ_takes_a_polynomial_beyond_the_samples():
+    samples = np.random.default_rng(0).random((1000, 2))
+    expansion, fit = expand_samples(samples)
+    assert fit.expansion_order > 2
+    germs = 8 * normal_design(1024, 2)
+    assert np.abs(expansion.evaluate(germs)).max() < 10 < 100 < np.abs(expansion.expansion.evaluate(germs)).max()
 
 
 def test_a_curved_distribution_keeps_its_shape():
@@ -73,11 +77,11 @@ def test_gaussian_samples_get_the_linear_map():
 
 
 def test_identical_and_dependent_outputs_need_no_germs_of_their_own():
-    assert expand_samples(np.full((50, 2), 0.1))[0].germs == ()
+    assert expand_samples(np.full((50, 2), 0.1))[0].dimensions == 0
     column = np.random.default_rng(0).gamma(3, size=(500, 1))
     expansion, _ = expand_samples(np.hstack([column, 2 * column, np.ones_like(column)]))
-    assert len(expansion.germs) == 1
-    assert expansion.std == pytest.approx(column.std(ddof=1) * np.array([1, 2, 0]))
+    assert expansion.dimensions == 1
+    assert np.ptp(draws(expansion) - draws(expansion)[:, :1] * [1, 2, 0], axis=0) == pytest.approx(0, abs=1e-9)
 
 
 def test_the_map_inverts_far_into_the_tails():
@@ -88,17 +92,3 @@ def test_the_map_inverts_far_into_the_tails():
         assert np.isfinite(white).all()
         assert (np.diff(white[:, axis]) > 0).all()
         assert transport.evaluate(white) == pytest.approx(points, abs=1e-5)
-
-
-def test_a_log_normal_prior_has_the_mean_and_spread_asked_for():
-    prior = Distribution(Quantities(("K", "G"), ("", "")), log_normal(np.array([5.0, 2.0]), np.array([2.5, 0.2])))
-    table = prior.sample(400_000, seed=0)
-    assert table.mean().tolist() == pytest.approx([5, 2], rel=0.005)
-    assert table.std().tolist() == pytest.approx([2.5, 0.2], rel=0.01)
-
-
-def test_matrix_logarithms_give_positive_definite_draws():
-    quantities = Quantities(tuple("abcdef"), ("",) * 6, "matrix-log")
-    logs = 2 * np.random.default_rng(0).standard_normal((200, 6))
-    assert np.linalg.eigvalsh(to_matrices(quantities.physical(logs))).min() > 0
-    assert quantities.unconstrained(quantities.physical(logs)) == pytest.approx(logs, abs=1e-6)

@@ -6,12 +6,17 @@ from scalebridge.solvers.j2 import j2_history
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.from_samples import expand_samples
-from scalebridge.surrogates.distribution import log_normal
 from scalebridge.surrogates.filter.assimilate import assimilate
 from scalebridge.surrogates.filter.problem import InverseProblem
+from scalebridge.surrogates.priors import Marginal, independent
+from scalebridge.surrogates.quantities import POSITIVE
 
 TRUTH = np.array([4700, 2500, 8, 700.0])
 PATH = np.array([-1e-4 * np.eye(3), *np.multiply.outer([1e-4, 0.003, 0.006, 0.009], np.diag([0.5, -1, 0.5]))])
+
+
+def log_normal(means, stds):
+    return independent([Marginal.with_moments(POSITIVE, *each) for each in zip(means, stds, strict=True)])
 
 
 def energies(logarithms):
@@ -25,7 +30,7 @@ def test_known_distributions_are_recovered_from_a_prior_off_by_two(off, spread):
     rng = np.random.default_rng(0)
     truth = np.log(TRUTH) + spread * rng.multivariate_normal(np.zeros(4), 0.6 * np.eye(4) + 0.4, 600)
     prior = log_normal(TRUTH * off, 0.3 * TRUTH * off)
-    problem = InverseProblem(prior, energies, expand_samples(energies(truth))[0], np.full(8, 1e-5))
+    problem = InverseProblem(prior, energies, expand_samples(energies(truth))[0].expansion, np.full(8, 1e-5))
     posterior, record = assimilate(problem)
     assert record.method != "linear"
     draws, known = np.exp(posterior.evaluate(normal_design(2**14, len(posterior.germs)))), np.exp(truth)

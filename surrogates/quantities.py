@@ -1,0 +1,128 @@
+"""Physical quantities, and the transformation to a scale on which any value is admissible."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+AT_BOUND = 200.0
+"""Stands for infinity on the unconstrained scale, so that a blocked cell can go through the filter like any other."""
+_NEAR_BOUND = 150.0
+_ROUNDING = 1e-13
+
+
+def symmetric_entries(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and columns of a symmetric matrix's distinct entries: the diagonal, then the upper triangle by rows."""
+    rows, columns = np.triu_indices(size, 1)
+    return np.r_[np.arange(size), rows], np.r_[np.arange(size), columns]
+
+
+def to_matrices(entries: np.ndarray) -> np.ndarray:
+    """(n, d, d) symmetric matrices from their distinct entries (n, d(d + 1)/2)."""
+    size = int(np.sqrt(2 * entries.shape[1]))
+    rows, columns = symmetric_entries(size)
+    matrices = np.empty((len(entries), size, size))
+    matrices[:, rows, columns] = matrices[:, columns, rows] = entries
+    return matrices
+
+
+def to_entries(matrices: np.ndarray) -> np.ndarray:
+    rows, columns = symmetric_entries(matrices.shape[-1])
+    return matrices[..., rows, columns]
+
+
+def matrix_function(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> np.ndarray:
+    """Symmetric matrices (n, d, d) with `function` applied to their rows of eigenvalues."""
+    values, vectors = np.linalg.eigh(matrices)
+    return vectors * function(values)[:, None, :] @ vectors.swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """A closed interval; None is no bound. Its unconstrained scale is log(x − lower) − log(upper − x)."""
+
+    lower: float | None = 0.0
+    upper: float | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -np.inf if self.lower is None else self.lower, np.inf if self.upper is None else self.upper
+
+    def unconstrained(self, values: np.ndarray) -> np.ndarray:
+        """A value on a bound, or beyond it, becomes ±AT_BOUND."""
+        if self.lower is None and self.upper is None:
+            return values
+        values = np.clip(values, *self.ends)
+        with np.errstate(divide="ignore"):
+            above = 0.0 if self.lower is None else np.log(values - self.lower)
+            below = 0.0 if self.upper is None else np.log(self.upper - values)
+        return np.nan_to_num(above - below, nan=np.nan, posinf=AT_BOUND, neginf=-AT_BOUND)
+
+    def slope(self, value: float) -> float:
+        """Of the unconstrained scale, at a physical value inside the bounds."""
+        lower, upper = self.ends
+        return 1 / (value - lower) + 1 / (upper - value) or 1.0
+
+    def physical(self, values: np.ndarray) -> np.ndarray:
+        lower, upper = self.lower, self.upper
+        if lower is not None and upper is not None:
+            inset = (upper - lower) * expit(-np.abs(values)) * (np.abs(values) < _NEAR_BOUND)
+            return np.where(values < 0, lower + inset, upper - inset)
+        if lower is not None:
+            return lower + np.exp(values) * (values > -_NEAR_BOUND)
+        return values if upper is None else upper - np.exp(-values) * (values < _NEAR_BOUND)
+
+
+POSITIVE, SIGNED = Bounds(), Bounds(None)
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """Named physical quantities. Filter and fit see them unconstrained, so that every draw is within its bounds."""
+
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    bounds: tuple[Bounds, ...]
+    matrix: bool = False
+    """The quantities are the distinct entries of a symmetric matrix, and the bounds are those of its eigenvalues."""
+
+    @classmethod
+    def alike(cls, names: Sequence[str], unit: str, bounds: Bounds = POSITIVE, matrix: bool = False) -> "Quantities":
+        return cls(tuple(names), (unit,) * len(names), (bounds,) * len(names), matrix)
+
+    def unconstrained(self, values: np.ndarray) -> np.ndarray:
+        """(n, quantities), like the argument."""
+        if self.matrix:
+            return to_entries(matrix_function(self._unconstrained_eigenvalues, to_matrices(values)))
+        return np.column_stack([each.unconstrained(x) for each, x in zip(self.bounds, values.T, strict=True)])
+
+    def physical(self, values: np.ndarray) -> np.ndarray:
+        if self.matrix:
+            return to_entries(self._without_rounding(matrix_function(self.bounds[0].physical, to_matrices(values))))
+        return np.column_stack([each.physical(x) for each, x in zip(self.bounds, values.T, strict=True)])
+
+    def strictly_inside(self, values: np.ndarray) -> np.ndarray:
+        """Like `physical`, but never on a bound, where a user's model may divide by zero."""
+        lower, upper = np.array([each.ends for each in self.bounds]).T
+        inset = np.exp(-_NEAR_BOUND)
+        return self.physical(values).clip(np.nextafter(lower + inset, upper), np.nextafter(upper - inset, lower))
+
+    def sizes(self, values: np.ndarray) -> np.ndarray:
+        """What an error in the mean of each quantity is relative to. A mean near zero would not do."""
+        sizes = np.abs(values).mean(axis=0)
+        if not self.matrix:
+            return sizes
+        roots = np.sqrt(to_matrices(sizes[None])[0].diagonal())
+        return to_entries(np.outer(roots, roots))
+
+    def _unconstrained_eigenvalues(self, eigenvalues: np.ndarray) -> np.ndarray:
+        """The zero eigenvalue of a singular matrix comes out of the decomposition as ±1e-17."""
+        return self.bounds[0].unconstrained(eigenvalues * (eigenvalues > _ROUNDING * eigenvalues[:, -1:]))
+
+    def _without_rounding(self, matrices: np.ndarray) -> np.ndarray:
+        """Putting a matrix together again leaves 1e-17 in a blocked row, and can lift 1 to 1 + 2e-16."""
+        axes = np.arange(matrices.shape[1])
+        diagonal = matrices[:, axes, axes] = matrices[:, axes, axes].clip(*self.bounds[0].ends)
+        is_open = diagonal > _ROUNDING * diagonal.max(axis=1, keepdims=True)
+        return np.where(is_open[:, :, None] & is_open[:, None, :], matrices, 0.0)

@@ -1,0 +1,1 @@
+"""The shape of the scatter between realisations: what can represent it, and how to tell that it does."""
