@@ -49,7 +49,8 @@ class Scan(Image):
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
         edges = dump["voxel"] or [1.0]
-        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
+        phases = {label: value for label, value in dump["phases"].items() if value} or dump["phases"]
+        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges, "phases": phases}
 
 
 class Surrogate(Section):

@@ -17,7 +17,8 @@ from scalebridge.pipelines.results import Case, Upscaling
 from scalebridge.readers.tables import Table
 from scalebridge.surrogates.filter.pointwise import most_probable
 from scalebridge.surrogates.filter.realisations import gaussian_problem
-from scalebridge.surrogates.population import FEW, Population, contradicts_normal, describe, without_noise
+from scalebridge.surrogates.population import FEW, Population, contradicts_normal, describe, drowned, without_noise
+from scalebridge.surrogates.shapes.verdict import Check
 
 # Beyond this spread of the logarithms, a log-normal's mean and spread come from its tail, not from the specimens.
 _WIDEST_ASSUMED = 0.4
@@ -58,7 +59,21 @@ def _group(label: str | None, evidence: Evidence, noise: float) -> Case:
     )
     case = infer(quiet, label, "auto", "normal" if assumed else "auto", {})
     case = replace(case, population=_populations(evidence, case, noise_std))
+    if noise:
+        case = _with_noise(case, evidence, noise_std)
     return case.noted(*_on_few(len(samples), contradicting)) if few else case
+
+
+def _with_noise(case: Case, evidence: Evidence, noise_std: np.ndarray) -> Case:
+    """The fit saw the specimens without their noise, which still limits what they tell."""
+    knowledge = {name: replace(each, mean_error=None, std_error=None) for name, each in case.knowledge.items()}
+    case = replace(case, knowledge=knowledge, sampling_error=None)
+    hidden = np.array(evidence.measured.names)[drowned(evidence.samples, noise_std)]
+    if not len(hidden):
+        return case
+    return replace(case, check=Check(None, None)).noted(
+        f"The noise explains most of the scatter of {' and '.join(hidden)}: go by its interval, not its value."
+    )
 
 
 def _on_few(count: int, contradicting: list[str]) -> Iterator[str]:
@@ -73,8 +88,10 @@ def _on_few(count: int, contradicting: list[str]) -> Iterator[str]:
 def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[str, Population]:
     names = evidence.parameters.names
     known = [name for name in names if case.knowledge[name].determined]
-    functions = {name: CONSTANTS[name] for name in (CONSTANTS if len(known) == 2 else known)}
-    functions = functions if len(names) == 2 else {names[0]: lambda q: q[:, 0]}
+    if len(names) == 1:
+        functions = {names[0]: lambda q: q[:, 0]}
+    else:
+        functions = CONSTANTS if len(known) == 2 else {name: CONSTANTS[name] for name in known}
     if evidence.exact is None:
         problem = gaussian_problem(evidence.prior, evidence.model, evidence.samples, evidence.noise_std)
         specimens = most_probable(problem, evidence.samples)

@@ -1,14 +1,12 @@
 """What a case's result says in words: the realisations that stand apart, and each doubt about its posterior."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.pipelines.problems.base import Evidence
-from scalebridge.pipelines.results import Case, Outlier
-from scalebridge.surrogates.filter.realisations import Updated
-from scalebridge.surrogates.outliers import outliers, placeholders
+from scalebridge.pipelines.results import Case
 from scalebridge.surrogates.shapes.agreement import exceeded
 
 _MOST_NAMED = 10
@@ -21,23 +19,29 @@ _TAKING_OVER = {
 }
 
 
-def found_apart(names: Sequence[str], values: np.ndarray, numbers: np.ndarray, kept: bool) -> list[Outlier]:
-    """Among values (n, names): outliers, which are `kept`, or else placeholders. One for each realisation at most."""
-    apart = np.column_stack([(outliers if kept else placeholders)(column) for column in values.T])
-    rows = np.flatnonzero(apart.any(axis=1))
-    found = zip(numbers[rows].tolist(), rows, apart[rows].argmax(axis=1), strict=True)
-    return sorted(Outlier(number, names[column], float(values[row, column]), kept) for number, row, column in found)
+Beyond = Mapping[tuple[int, int], np.ndarray]
 
 
-def beyond_bounds(evidence: Evidence, updated: Updated) -> Iterator[str]:
-    for (column, side), rows in updated.beyond.items():
-        name, bound = evidence.parameters.names[column], evidence.parameters.bounds[column].ends[side]
-        where, key = (("below", "lower"), ("above", "upper"))[side]
-        what = f"{len(rows)} of {len(evidence.samples)} {evidence.noun}s call for {name} {where} its bound of {bound:g}"
-        remedy = f"if that is possible, move prior.{name}.{key} or set it to null"
+def require_within_bounds(evidence: Evidence, beyond: Beyond) -> None:
+    for (column, side), rows in beyond.items():
+        bound = evidence.parameters.bounds[column].ends[side]
         if len(rows) > max((_MOST_BEYOND if bound else _MOST_BEYOND_ZERO) * len(evidence.samples), 1):
-            raise RefusedError(f"{what}: {remedy}. The solves are kept")
+            raise RefusedError("{}: {}. The solves are kept".format(*_on_bound(evidence, column, side, len(rows))))
+
+
+def on_bounds(evidence: Evidence, beyond: Beyond) -> Iterator[str]:
+    for (column, side), rows in beyond.items():
+        what, remedy = _on_bound(evidence, column, side, len(rows))
         yield f"{what}, and are taken to lie on it ({_listed(evidence.numbers[rows].tolist())}): {remedy}."
+
+
+def _on_bound(evidence: Evidence, column: int, side: int, count: int) -> tuple[str, str]:
+    name, bound = evidence.parameters.names[column], evidence.parameters.bounds[column].ends[side]
+    name, (where, key) = evidence.prior_key or name, (("below", "lower"), ("above", "upper"))[side]
+    return (
+        f"{count} of {len(evidence.samples)} {evidence.noun}s call for {name} {where} its bound of {bound:g}",
+        f"if that is possible, move prior.{name}.{key} or set it to null",
+    )
 
 
 def remarks(case: Case, noun: str, missed_measurement: str | None) -> Iterator[str]:
@@ -59,10 +63,10 @@ def remarks(case: Case, noun: str, missed_measurement: str | None) -> Iterator[s
         yield f"The {case.filter.method} update is {off:.2g} standard deviations from solving this problem."
     if case.check and case.check.passed is False:
         missed = ", ".join(dict.fromkeys(exceeded(case.check.seen) + exceeded(case.check.unseen)))
-        chosen = case.distribution.rejected or case.distribution.name == "expansion"
+        imposed = ", or the `distribution` that was set cannot" * case.distribution.imposed
         yield (
             f"The posterior fails its check ({missed}): the prior, its bounds or the noise outweigh the data, or the "
-            f"coarse model cannot match them{'' if chosen else ', or the `distribution` that was set cannot'}."
+            f"coarse model cannot match them{imposed}."
         )
     if unknown := [name for name, each in case.knowledge.items() if not each.spread_known]:
         yield f"The spread of {_listed(unknown)} is unknown: it rests on one or two {noun}s."

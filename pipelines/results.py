@@ -14,10 +14,12 @@ from scalebridge.surrogates.arrays import Array
 from scalebridge.surrogates.chaos.from_samples import SampleFit
 from scalebridge.surrogates.distribution import Distribution, Statistics
 from scalebridge.surrogates.filter.assimilate import FilterRecord
+from scalebridge.surrogates.knowledge import Comparison, Knowledge
+from scalebridge.surrogates.outliers import Outlier
 from scalebridge.surrogates.population import Population
 from scalebridge.surrogates.quantities import Quantities
-from scalebridge.surrogates.shapes.agreement import Gaps
 from scalebridge.surrogates.shapes.choice import ShapeRecord
+from scalebridge.surrogates.shapes.verdict import Check
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,63 +36,6 @@ class Picture:
     label: str
     values: Array
     segments: Array | None = None
-
-
-@dataclass(frozen=True)
-class Check:
-    """The posterior against the realisations: inverted by hand where that is possible, or else as measured."""
-
-    passed: bool | None
-    """None is unknown: there are too few realisations to tell."""
-    exact: dict[str, Statistics] | None
-    """Of the realisations inverted by hand."""
-    seen: Gaps = field(default_factory=dict)
-    unseen: Gaps = field(default_factory=dict)
-    """Of the same kind of fit to the other realisations, against those that were `held_out`."""
-    held_out: int = 0
-
-    @property
-    def verdict(self) -> str:
-        return {True: "passed", False: "failed", None: "unknown"}[self.passed]
-
-    def summary(self) -> dict[str, Any]:
-        moments = {"mean_error": "mean", "std_error": "spread", "correlation_error": "correlation"}
-        errors = {key: self.seen[name].value if name in self.seen else None for key, name in moments.items()}
-        return {"verdict": self.verdict} | asdict(self) | errors
-
-
-@dataclass(frozen=True, order=True)
-class Outlier:
-    number: int
-    """Of the realisation, or of the table's row."""
-    name: str
-    value: float
-    kept: bool
-    """False for a code that stands for no result, such as −9999."""
-
-
-@dataclass(frozen=True)
-class Knowledge:
-    """How well the data pin one parameter down."""
-
-    determined: bool
-    prior_variance_removed: float
-    mean_error: float | None
-    """Standard error of the mean, in the parameter's units, from having finitely many realisations."""
-    std_error: float | None
-    spread_known: bool
-    """False if one or two realisations make all of the spread."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """One measurement on the fine scale, and as the calibrated coarse model predicts it."""
-
-    name: str
-    fitted: bool
-    fine: Statistics
-    coarse: Statistics
-    relative_gap: float | None
 
 
 @dataclass(frozen=True)
@@ -148,7 +93,7 @@ class Case:
             "correlation_matrix": self.correlation.tolist(),
             "prior": {name: asdict(each) for name, each in self.prior_statistics.items()},
             "units": dict(zip(self.posterior.quantities.names, self.posterior.quantities.units, strict=True)),
-            "check": self.check.summary() if self.check else None,
+            "check": self.check and _check_summary(self.check),
             "knowledge": {name: asdict(each) for name, each in self.knowledge.items()},
             "sampling_error": self.sampling_error,
             "more_to_halve_error": self.more_to_halve_error,
@@ -160,6 +105,12 @@ class Case:
             "expansion_order": self.fit and self.fit.expansion_order,
             "notes": list(self.notes),
         }
+
+
+def _check_summary(check: Check) -> dict[str, Any]:
+    moments = {"mean_error": "mean", "std_error": "spread", "correlation_error": "correlation"}
+    errors = {key: check.seen[name].value if name in check.seen else None for key, name in moments.items()}
+    return {"verdict": check.verdict} | asdict(check) | errors
 
 
 @dataclass(frozen=True)

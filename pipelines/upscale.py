@@ -3,7 +3,6 @@
 Also a script, for `ray submit cluster.yaml pipelines/upscale.py [STUDY] [OPTIONS]`.
 """
 
-import math
 import time
 from collections.abc import Callable
 
@@ -22,9 +21,9 @@ from scalebridge.pipelines.problems.base import Problem
 from scalebridge.pipelines.problems.registry import make_problem
 from scalebridge.pipelines.results import Case, Upscaling
 from scalebridge.pipelines.resuming import in_stored_order
+from scalebridge.surrogates.knowledge import realisations_for
 
 _COPIES_DURING_FIT = 10
-_OVERSHOOT = 1.1
 
 
 def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling], None]) -> Upscaling:
@@ -47,7 +46,8 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
             started = time.perf_counter()
             cases = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
             fit_seconds += time.perf_counter() - started
-            wanted = min(_realisations_for(study.precision, cases, realisations), most)
+            worst = max(case.sampling_error or 0 for case in cases)
+            wanted = min(realisations_for(study.precision, worst, realisations), most) if study.precision else 0
             if wanted <= realisations:
                 break
             realisations = wanted
@@ -73,14 +73,6 @@ def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")
     return result
-
-
-def _realisations_for(precision: float | None, cases: list[Case], done: int) -> int:
-    """The error falls with the root of the count. Fewer than 30 realisations cannot say how large it is."""
-    if precision is None:
-        return done
-    worst = max(case.sampling_error or 0 for case in cases)
-    return max(math.ceil(done * _OVERSHOOT * (worst / precision) ** 2) if worst > precision else done, 30)
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def read_table(
             f"and none like `{next(iter(loads))} [N·mm]` for the energy of a load case"
         )
     sheet = _with_unit_row(sheet)
-    columns, notes = _chosen(sheet, loads)
+    columns, notes = _chosen(sheet, loads, by)
     rows, skipped = _specimen_rows(sheet, columns)
     if skipped:
         listed = ", ".join(map(str, skipped[:10])) + ", …" * (len(skipped) > 10)
@@ -123,10 +123,12 @@ def _with_unit_row(sheet: Sheet) -> Sheet:
     return replace(sheet, header=header, rows=sheet.rows[1:])
 
 
-def _chosen(sheet: Sheet, loads: Collection[str]) -> tuple[list[_Column], list[str]]:
+def _chosen(sheet: Sheet, loads: Collection[str], by: str | None) -> tuple[list[_Column], list[str]]:
     found: dict[str, _Column] = {}
     notes = []
     for index, heading in enumerate(sheet.header):
+        if by is not None and _plain(heading) == _plain(by):
+            continue
         column = _column(index, heading, loads)
         name, unit = _name_and_unit(heading)
         if column is None and (unit in _ENERGY or any(re.fullmatch(pattern, name) for pattern in _NAMES.values())):

@@ -11,7 +11,7 @@ from scalebridge.surrogates.quantities import Bounds
 FEW = 50
 """With fewer specimens, too few lie near the 5 % value to read it off them, and a shape has to be assumed."""
 _QUANTILES = (np.arange(4000) + 0.5) / 4000
-_FEWEST_TO_CONTRADICT = 6
+_FEWEST_TO_CONTRADICT, _FEWEST_TO_STAND_OUT = 6, 10
 _FALSE_ALARMS = 0.02
 
 
@@ -42,6 +42,7 @@ class Intervals:
     """Half-width for the true value of a specimen not yet tested."""
     scatter: tuple[float, float]
     """Of the population's standard deviation, measurement noise taken out."""
+    median_scatter: float
 
 
 def describe(unit: str, bounds: Bounds, specimens: np.ndarray, draws: np.ndarray, noise_std: float) -> Population:
@@ -60,12 +61,14 @@ def describe(unit: str, bounds: Bounds, specimens: np.ndarray, draws: np.ndarray
         found = intervals(count, values.std(ddof=1) / to_physical, noise_std, float(_kurtosis(values[:, None])[0]))
     next_specimen = bounds.physical(centre + reach).tolist()
     mean_interval = bounds.physical(bounds.unconstrained(fitted.mean()) + found.mean * np.array([-1, 1]))
+    # Identical specimens leave only the filter's own noise in the draws.
+    std = float(fitted.std()) if spread > 1e-12 else 0.0
     return Population(
         unit=unit,
         mean=float(fitted.mean()),
         mean_interval=tuple(mean_interval.tolist()),
-        std=float(fitted.std()),
-        std_interval=tuple(float(end * to_physical) for end in found.scatter),
+        std=std,
+        std_interval=(min(float(found.scatter[0] * to_physical), std), max(float(found.scatter[1] * to_physical), std)),
         next_specimen_interval=tuple(next_specimen),
         characteristic=next_specimen[0],
     )
@@ -82,12 +85,22 @@ def contradicts_normal(samples: np.ndarray) -> list[bool]:
     ]
 
 
+def drowned(samples: np.ndarray, noise_std: np.ndarray) -> np.ndarray:
+    """For each column: the noise is half of its variance or more."""
+    return (noise_std > 0) & (2 * noise_std**2 >= samples.var(axis=0, ddof=1))
+
+
 def without_noise(samples: np.ndarray, noise_std: np.ndarray) -> np.ndarray:
-    """Drawn towards their mean until their covariance is the observed one less the noise's."""
+    """Drawn towards their mean until their covariance is the observed one less the noise's.
+
+    Where the noise explains it all, that would leave nothing: then the scatter that may hide in it is left.
+    """
     scale = np.maximum(noise_std, 1e-12)
     deviations = (samples - samples.mean(axis=0)) / scale
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(deviations.T)))
-    shrinkage = np.sqrt(1 - 1 / np.maximum(variances, 1))
+    variances = variances.clip(1e-300)
+    hidden = np.array([intervals(len(samples), min(each, 1) ** 0.5, 1).median_scatter ** 2 for each in variances])
+    shrinkage = np.sqrt(np.maximum(variances - 1, hidden).clip(max=variances) / variances)
     return samples.mean(axis=0) + (deviations @ axes * shrinkage) @ axes.T * scale
 
 
@@ -99,7 +112,10 @@ def standard_errors(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
 
 def rests_on_few(values: np.ndarray) -> np.ndarray:
     """For each column: there is one value, or one or two among many make all of the spread."""
-    return (len(values) == 1) | (_kurtosis(values) > max(len(values) / 2.5, 4))
+    if len(values) < _FEWEST_TO_STAND_OUT:
+        return np.full(values.shape[1], len(values) == 1)
+    squares = np.sort((values - np.median(values, axis=0)) ** 2, axis=0)
+    return (squares[:-2].sum(axis=0) < 0.03 * squares.sum(axis=0)) & (_kurtosis(values) > 1)
 
 
 def _kurtosis(values: np.ndarray) -> np.ndarray:
@@ -124,9 +140,9 @@ def intervals(count: int, observed_std: float, noise_std: float = 0.0, kurtosis:
         possible = chdtr(freedom, squares / noise_std**2) if noise_std else 1.0
         variances = squares / _chi_squared_quantile(freedom, (1 - _QUANTILES) * max(possible, 1e-300))
     scatter = np.maximum(variances - noise_std**2, 0)
-    low, high = np.sqrt(np.quantile(scatter, [0.05, 0.95], method="hazen")).tolist()
+    low, median, high = np.sqrt(np.quantile(scatter, [0.05, 0.5, 0.95], method="hazen")).tolist()
     variances = np.maximum(variances, noise_std**2)
-    return Intervals(_half_width(variances / count), _half_width(variances / count + scatter), (low, high))
+    return Intervals(_half_width(variances / count), _half_width(variances / count + scatter), (low, high), median)
 
 
 def _chi_squared_quantile(freedom: float, probability: np.ndarray) -> np.ndarray:

@@ -91,6 +91,11 @@ class Quantities:
     def alike(cls, names: Sequence[str], unit: str, bounds: Bounds = POSITIVE, matrix: bool = False) -> "Quantities":
         return cls(tuple(names), (unit,) * len(names), (bounds,) * len(names), matrix)
 
+    @property
+    def on_diagonal(self) -> int:
+        """How many of the first quantities are a matrix's diagonal; all, if they are no matrix."""
+        return int(np.sqrt(2 * len(self.names))) if self.matrix else len(self.names)
+
     def unconstrained(self, values: np.ndarray) -> np.ndarray:
         """(n, quantities), like the argument."""
         if self.matrix:
@@ -107,6 +112,21 @@ class Quantities:
         lower, upper = np.array([each.ends for each in self.bounds]).T
         inset = np.exp(-_NEAR_BOUND)
         return self.physical(values).clip(np.nextafter(lower + inset, upper), np.nextafter(upper - inset, lower))
+
+    def beyond(self, values: np.ndarray, margin: float) -> dict[tuple[int, int], np.ndarray]:
+        """For a quantity and its lower (0) or upper (1) bound, the rows that pass it by more than a relative margin.
+
+        A matrix counts as its first quantity.
+        """
+        least = most = values
+        if self.matrix:
+            least, most = np.linalg.eigvalsh(to_matrices(values))[:, [[0], [-1]]].swapaxes(0, 1)
+        lower, upper = np.array([each.ends for each in self.bounds[: most.shape[1]]]).T
+        passing = np.array([lower - least, most - upper]) > margin * np.abs(most)
+        return {
+            (column, side): np.flatnonzero(passing[side, :, column])
+            for side, column in np.argwhere(passing.any(axis=1)).tolist()
+        }
 
     def sizes(self, values: np.ndarray) -> np.ndarray:
         """What an error in the mean of each quantity is relative to. A mean near zero would not do."""

@@ -136,18 +136,17 @@ def print_posterior(result: "Upscaling") -> None:
     titles = [
         f"{name} [{unit}]" if unit else name for name, unit in zip(quantities.names, quantities.units, strict=True)
     ]
-    columns = {result.case_dimension: [str(case.label) for case in cases]} if result.case_dimension else {}
-    columns["n"] = [str(case.realisations) for case in cases]
+    columns = [[result.case_dimension, *(str(case.label) for case in cases)]] if result.case_dimension else []
+    columns.append(["n", *(str(case.realisations) for case in cases)])
     for title, name in zip(titles, quantities.names, strict=True):
-        columns[title] = [f"{number(case.statistics[name].mean)} ± {spread(case, name)}" for case in cases]
+        columns.append([title, *(f"{number(case.statistics[name].mean)} ± {spread(case, name)}" for case in cases)])
     if len(titles) == 2:
-        columns["correlation"] = [f"{case.correlation[0, 1]:.2f}" for case in cases]
-    columns["check"] = [case.check.verdict.replace("failed", "FAILED") if case.check else "–" for case in cases]
-    if len(titles) > _MOST_COLUMNS:
-        header, *rows = [[title, *cells] for title, cells in columns.items()]
-        print_table(header, rows)
-    else:
-        print_table(list(columns), zip(*columns.values(), strict=True))
+        columns.append(["correlation", *(f"{case.correlation[0, 1]:.2f}" for case in cases)])
+    columns.append(
+        ["check", *(case.check.verdict.replace("failed", "FAILED") if case.check else "–" for case in cases)]
+    )
+    header, *rows = columns if len(titles) > _MOST_COLUMNS else zip(*columns, strict=True)
+    print_table(header, rows)
     say(*result.notes())
 
 

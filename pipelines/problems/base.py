@@ -8,9 +8,10 @@ import numpy as np
 
 from scalebridge.configs.base import StudyError
 from scalebridge.ensemble.experiment import Experiment
-from scalebridge.pipelines.results import Outlier, Picture
+from scalebridge.pipelines.results import Picture
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
+from scalebridge.surrogates.outliers import Outlier
 from scalebridge.surrogates.quantities import Quantities
 
 
@@ -37,10 +38,12 @@ class Evidence:
     noise_std: np.ndarray
     numbers: np.ndarray
     """(n,) what users know each sample by."""
+    prior_key: str | None = None
+    """The one key under `prior` for all of the parameters, if they are a tensor's entries."""
     noun: str = "realisation"
     left_out: Sequence[Outlier] = ()
     as_measured: np.ndarray | None = None
-    """(n, measured) physical values, if the samples have had their measurement noise taken out."""
+    """(n, measured) physical values, if the samples have had noise taken out of them, or were put on a bound."""
     exact: np.ndarray | None = None
     """(n, parameters) physical values from inverting each realisation in closed form, where that is possible."""
     unseen: Unseen | None = None

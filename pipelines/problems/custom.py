@@ -16,13 +16,13 @@ from scalebridge.pipelines.problems.base import Evidence, Unseen
 from scalebridge.pipelines.problems.concrete import closed_form_moduli, energy_weights
 from scalebridge.pipelines.problems.lattice import ElasticLattice, LatticeProblem, strain_tensors
 from scalebridge.pipelines.problems.priors import marginal, moduli_prior
-from scalebridge.pipelines.remarks import found_apart
 from scalebridge.pipelines.results import Picture
 from scalebridge.pipelines.simulators import Command, from_factory, in_order
 from scalebridge.solvers.brick import Brick, isotropic_stiffness
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
+from scalebridge.surrogates.outliers import named_codes
 from scalebridge.surrogates.priors import independent
 from scalebridge.surrogates.quantities import SIGNED, Bounds, Quantities
 
@@ -120,7 +120,7 @@ class CustomProblem:
 
     def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
         study, (values,) = self._study, outputs.values()
-        left_out = found_apart(list(study.measured), values, numbers, kept=False) if study.fine else []
+        left_out = named_codes(list(study.measured), values, numbers) if study.fine else []
         usable = ~np.isin(numbers, [each.number for each in left_out])
         if not usable.any():
             raise RunError(f"every realisation has a code for no result, such as {left_out[0].value:g}")

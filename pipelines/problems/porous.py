@@ -116,6 +116,7 @@ class PorousProblem:
             self.experiment.prepare()
         # No mixture is more permeable than its best phase.
         positive = [value for value in cells.medium(0, 0).permeabilities if value] or [1.0]
+        self._contrast = max(positive) / min(positive)
         self._diagonal = marginal("k", study.prior.k, Bounds(0.0, max(positive)), (min(positive) / 10, max(positive)))
 
     def evidence(self, case: int, outputs: Mapping[str, np.ndarray], numbers: np.ndarray) -> Evidence:
@@ -124,7 +125,7 @@ class PorousProblem:
             raise RefusedError(f"there is nothing to fit. All {len(k)} realisations are blocked in every direction.")
         dimensions, full = k.shape[1], k.ndim == 3
         # A channel that winds only diagonally gives a tensor that is singular up to the solver's error.
-        slack = 10 * study.tolerance if full and not (study.image and study.image.phases) else 0
+        slack = min(10 * study.tolerance, 0.01 / self._contrast) if full else 0
         principal = np.linalg.eigvalsh(k) if full else k
         blocked = principal.min(axis=1) <= slack * principal.max(axis=1)
         if slack:
@@ -147,6 +148,8 @@ class PorousProblem:
             samples=parameters.unconstrained(exact),
             noise_std=np.full(len(names), study.noise),
             numbers=numbers,
+            prior_key="k",
+            as_measured=exact,
             exact=exact,
             facts=facts,
             notes=notes,

@@ -8,10 +8,10 @@ from scalebridge.configs.table import TableSettings
 from scalebridge.pipelines.problems.base import Evidence
 from scalebridge.pipelines.problems.concrete import closed_form_moduli, energy_weights
 from scalebridge.pipelines.problems.lattice import strain_tensors
-from scalebridge.pipelines.remarks import found_apart
 from scalebridge.readers.errors import ReadError
 from scalebridge.solvers.brick import Brick, isotropic_stiffness
 from scalebridge.surrogates.chaos.expansion import Expansion
+from scalebridge.surrogates.outliers import named_codes
 from scalebridge.surrogates.quantities import POSITIVE, Bounds, Quantities
 
 # The filter's own noise. Measurement noise is already in the data, and is taken out of them instead.
@@ -35,7 +35,7 @@ def constants(names: list[str]) -> Quantities:
 
 def table_evidence(columns: Mapping[str, np.ndarray], rows: np.ndarray, settings: TableSettings) -> Evidence:
     names, values = list(columns), np.column_stack(list(columns.values()))
-    left_out = found_apart(names, values, rows, kept=False)
+    left_out = named_codes(names, values, rows)
     # Sorted, so that not even the rounding depends on the order of the rows.
     order = np.lexsort(values.T)
     order = order[~np.isin(rows[order], [each.number for each in left_out])]

@@ -36,6 +36,8 @@ class Updated:
     record: FilterRecord
     particles: np.ndarray | None = None
     """Draws of the whole posterior, where what is unknown matters and differs from one realisation to the next."""
+    loose: np.ndarray | float = 0.0
+    """For each parameter, the share of realisations that would fit as well if it were much larger, or much smaller."""
     beyond: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
     """For a parameter and its lower (0) or upper (1) bound, the realisations that only values beyond it would fit."""
 
@@ -102,7 +104,8 @@ def _pointwise(
     local_std = np.sqrt(covariances.diagonal(axis1=1, axis2=2)) * free
     off = np.sqrt(((steps * free) ** 2).mean(axis=0) / (estimates.var(axis=0) + (local_std**2).mean(axis=0) + 1e-300))
     record = FilterRecord("pointwise", tried | {"pointwise": float(off.max())})
-    updated = Updated(on_bounds, centred_gaussian(np.median(covariances, axis=0)), record, beyond=beyond)
+    loose = (_is_loose(problem, estimates[some]) & free).mean(axis=0)
+    updated = Updated(on_bounds, centred_gaussian(np.median(covariances, axis=0)), record, None, loose, beyond)
 
     values = parameters.physical(on_bounds[some])
     blur = np.abs(parameters.physical(on_bounds[some] + np.maximum(local_std, updated.unknown.std)) - values)
@@ -119,6 +122,15 @@ def _pointwise(
     return replace(
         updated, unknown=unknown, particles=np.where((on_bounds == estimates)[rows], particles, on_bounds[rows])
     )
+
+
+def _is_loose(problem: InverseProblem, estimates: np.ndarray) -> np.ndarray:
+    """A specimen that never yields only bounds its yield stress from below, which no derivative shows."""
+    predicted, loose = problem.model(estimates), np.zeros(estimates.shape, bool)
+    for column, shift in enumerate(np.diag(problem.prior.std / 2)):
+        for moved in (estimates + shift, estimates - shift):
+            loose[:, column] |= (np.abs(problem.model(moved) - predicted) < 0.1 * problem.noise_std).all(axis=1)
+    return loose
 
 
 def _onto_bounds(

@@ -23,6 +23,8 @@ class ShapeRecord:
     """`expansion`, `copula`, `realisations`, or `normal` where the shape is assumed."""
     rejected: dict[str, list[str]]
     """For each shape that was tried before it, what it missed."""
+    imposed: bool = False
+    """It was asked for, and not chosen."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def choose_shape(quantities: Quantities, samples: np.ndarray, wanted: str = "aut
         if not missed:
             return Shape(part, fit, ShapeRecord(name, rejected), tried)
         rejected[name] = missed
-    return Shape(*_fitted(last, samples), ShapeRecord(last, rejected), trial(last))
+    return Shape(*_fitted(last, samples), ShapeRecord(last, rejected, not others), trial(last))
 
 
 def _fitted(name: str, samples: np.ndarray) -> tuple[Part, SampleFit | None]:
@@ -93,4 +95,4 @@ def _fitted(name: str, samples: np.ndarray) -> tuple[Part, SampleFit | None]:
 
 def _on_a_bound(quantities: Quantities, samples: np.ndarray) -> bool:
     bounded = [np.isfinite(each.ends).any() for each in quantities.bounds]
-    return bool((np.abs(samples[:, bounded]) > AT_BOUND / 4).any())
+    return bool((np.abs(samples[:, bounded]) > AT_BOUND / 2).any())

@@ -127,6 +127,27 @@ def test_a_wrong_fit_fails_on_realisations_that_it_has_not_seen(shape, distribut
     assert "fails its check" in (tmp_path / "report.html").read_text()
 
 
+def test_an_outlier_does_not_blind_the_check(tmp_path):
+    wrong, right = (
+        upscaled(shapes.two_peaks, tmp_path, replaced={"3": 3e10}, distribution=name)[0]
+        for name in ("expansion", "auto")
+    )
+    assert (wrong.check.verdict, right.check.verdict) == ("failed", "passed")
+    assert any("`distribution` that was set" in note for note in wrong.notes)
+
+
+@pytest.mark.parametrize(
+    ("shape", "prior", "noise"), [(shapes.log_normal, {"mean": 28, "std": 1}, 0.1), (shapes.two_peaks, None, 0.15)]
+)
+def test_noise_that_hides_the_scatter_gives_no_pass(shape, prior, noise, tmp_path):
+    assert not upscaled(shape, tmp_path, prior, noise=noise)[0].check.passed
+
+
+def test_the_shape_that_is_named_is_the_one_that_is_drawn_from(tmp_path):
+    case, _ = upscaled(shapes.log_normal, tmp_path, filter="pointwise", noise=0.05, distribution="expansion")
+    assert len(np.unique(drawn(case))) == 100_000
+
+
 @pytest.mark.parametrize("count", [1, 2, 8, 29])
 def test_too_few_realisations_give_unknown(count, tmp_path):
     case, data = upscaled(shapes.two_peaks, tmp_path, realisations=count)

@@ -68,6 +68,19 @@ def test_measurement_noise_is_taken_out_of_the_scatter_but_not_out_of_the_uncert
     assert np.ptp(drowned.mean_interval) == pytest.approx(4 * np.ptp(raw.mean_interval), rel=0.1)
 
 
+def test_a_scatter_that_hides_in_the_noise_is_not_called_zero(tmp_path):
+    logs = np.random.default_rng(0).standard_normal(60)
+    case = calibrated(tmp_path, {"E [GPa]": 30 * np.exp(0.048 * logs / logs.std(ddof=1))}, noise=0.05).cases[0]
+    found = case.population["E"]
+    assert 2 * found.std_interval[0] < found.std < found.std_interval[1] / 1.5
+    assert case.check.verdict == "unknown"
+    assert any("noise explains most" in note for note in case.notes)
+
+
+def test_a_column_of_groups_called_g_is_no_shear_modulus(tmp_path):
+    assert len(calibrated(tmp_path, {"E [GPa]": [30, 31, 40, 41], "g": list("aabb")}, by="g").cases) == 2
+
+
 @pytest.mark.parametrize("values", [[30], [30, 30, 30], [30, 31]])
 def test_the_smallest_tables_give_valid_results(values, tmp_path):
     summary = calibrated(tmp_path, {"E [GPa]": values, "nu": 0.2}, out=tmp_path / "out").summary()

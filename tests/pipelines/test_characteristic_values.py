@@ -118,3 +118,9 @@ def test_a_slip_and_a_code_are_named_by_their_rows(count, noise, tmp_path):
     assert case.realisations == count - 1
     assert "Left out as a code for no result: row 3 (E = 9.999e+06)." in case.notes
     assert "Far from the others, and kept: row 6 (E = 3125)." in case.notes
+
+
+def test_a_weak_specimen_with_nines_is_no_code(tmp_path):
+    case = calibrated(tmp_path, {"E [MPa]": [9990, 10400, 10520, 10610, 10700]}).cases[0]
+    assert case.realisations == 5
+    assert case.population["E"].characteristic < 9990

@@ -73,6 +73,18 @@ def test_the_users_coarse_model_on_the_lattice(tmp_path):
     assert case.statistics["lam"].mean == pytest.approx((bulk - 2 * shear / 3).mean(), rel=1e-3)
 
 
+def test_a_parameter_that_half_of_the_specimens_only_bound_is_not_called_determined(tmp_path):
+    (tmp_path / "yielding.py").write_text(
+        "law = lambda p: [p['E'] * 1e-4, min(p['E'] * 2e-3, p['y'])]\ncoarse = lambda: law\n"
+        "fine = lambda: lambda number, rng: law({'E': rng.normal(2e5, 1e4), 'y': rng.normal(400, 50)})"
+    )
+    study = {name: {"factory": f"yielding:{name}", "folder": tmp_path} for name in ("fine", "coarse")}
+    study |= {"prior": {"E": {"mean": 1e5, "std": 1e5}, "y": {"mean": 150, "std": 150}}, "measurements": ["a", "b"]}
+    case = scalebridge.upscale(study, tmp_path / "run", {"realisations": 200, "workers": 0}).cases[0]
+    assert [each.determined for each in case.knowledge.values()] == [True, False]
+    assert not case.check.passed
+
+
 def test_a_command_as_the_coarse_model(tmp_path):
     (tmp_path / "noisy.py").write_text("make = lambda: lambda number, rng: rng.lognormal(3, 0.1)")
     coarse = {"command": ["awk", 'BEGIN { printf "force = %.17g", 2 * {{ stiffness }} }']}

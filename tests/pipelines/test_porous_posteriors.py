@@ -81,6 +81,16 @@ def test_channels_along_one_axis_have_a_posterior(boundary, tmp_path):
     assert (draws.drop(columns="k00") == 0).all(axis=None)
 
 
+@pytest.mark.parametrize("boundary", ["sealed", "periodic"])
+def test_cells_beyond_a_users_bound_are_named_or_refused(boundary, tmp_path):
+    study = {"boundary": boundary, "realisations": 60}
+    with pytest.raises(scalebridge.InputError, match=r"call for k above its bound of 0.2.*prior.k.upper"):
+        upscale(tmp_path, study | {"prior.k.upper": 0.2})
+    case = upscale(tmp_path, study | {"prior.k.upper": 0.62}).cases[0]
+    assert case.posterior.sample(10_000).max(axis=None) <= 0.62
+    assert any("above its bound of 0.62" in note for note in case.notes)
+
+
 def test_a_prior_outside_the_physical_bounds_is_refused_before_any_solve(tmp_path):
     with pytest.raises(scalebridge.InputError, match=r"prior.k: .* between 0 and 1"):
         upscale(tmp_path / "run", {"prior.k.mean": 2})

@@ -100,7 +100,9 @@ def test_a_small_table_calibrates_to_what_it_did(release):
                 [was.mean, *was.mean_interval, *was.next_specimen_interval],
                 abs=0.03 * np.ptp(was.next_specimen_interval),
             )
-            assert [found.std, *found.std_interval] == pytest.approx([was.std, *was.std_interval], rel=0.02)
+            assert found.std_interval == pytest.approx(was.std_interval, rel=0.02)
+            # Three specimens leave room for scatter within the noise, which 0.1.0 took to be none.
+            assert found.std == pytest.approx(was.std, rel=0.02) or was.std < found.std < was.std_interval[1] / 2
 
 
 @every_release

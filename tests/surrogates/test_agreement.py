@@ -6,7 +6,7 @@ import shapes
 from scipy import stats
 
 from scalebridge.surrogates.chaos.design import normal_design
-from scalebridge.surrogates.outliers import outliers, placeholders
+from scalebridge.surrogates.outliers import codes, outliers
 from scalebridge.surrogates.shapes.agreement import closeness, exceeded, in_moments, on_unseen
 
 
@@ -53,7 +53,7 @@ def test_a_dependence_that_no_pair_shows_is_seen():
 @pytest.mark.parametrize("count", [5, 30, 800])
 def test_ordinary_values_are_rarely_called_outliers(shape, count):
     columns = [sample(shape, count, seed)[:, 0] for seed in range(300)]
-    assert not any(placeholders(column).any() for column in columns)
+    assert not any(codes(column).any() for column in columns)
     # Among few specimens, the only one of its mix does stand apart.
     assert np.mean([outliers(column).any() for column in columns]) < (0.15 if shape is shapes.two_peaks else 0.02)
 
@@ -62,8 +62,8 @@ def test_ordinary_values_are_rarely_called_outliers(shape, count):
 def test_codes_for_no_result_are_told_from_numbers(code):
     column = sample(shapes.two_peaks, 100, 0)[:, 0]
     column[::5] = code
-    assert np.flatnonzero(placeholders(column)).tolist() == list(range(0, 100, 5))
-    assert not placeholders(np.array([code, 1.1 * code, 0.8 * code])).any()
+    assert np.flatnonzero(codes(column)).tolist() == list(range(0, 100, 5))
+    assert not codes(np.array([code, 1.1 * code, 0.8 * code])).any()
 
 
 @pytest.mark.parametrize("count", [3, 6, 60, 800])
