@@ -1,12 +1,12 @@
 PYTHON ?= python3
 STUDY ?= concrete
-BENCHMARKS ?= lattice voxels hardware networks processes scaling
+BENCHMARKS ?= lattice voxels hardware networks processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 # Tests run where PETSc and MPI are, if there is a tool to fetch them.
 DEV := $(if $(CONDA),.conda,.venv)
-FOLDERS := cluster configs ensemble interface pipelines readers solvers surrogates
+FOLDERS := cluster configs ensemble geometry interface pipelines readers solvers surrogates
 # The strict editable install links file by file, so it is redone whenever the list of files changes.
 FILES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
@@ -36,6 +36,7 @@ lint: $(DEV)/developing
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
+	$(DEV)/bin/lint-imports --no-cache
 
 bench: .conda/developing .peers/installed
 	for name in $(BENCHMARKS); do tests/isolated .conda/bin/python benchmarks/$$name.py || exit; done

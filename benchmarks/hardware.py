@@ -7,12 +7,13 @@ pin(1)
 import numba  # noqa: E402
 import numpy as np  # noqa: E402
 
-from scalebridge.solvers.lanes import WIDTH, aligned_zeros, fma, load, store  # noqa: E402
-from scalebridge.solvers.lattice.backends import make_backend  # noqa: E402
+from scalebridge.geometry.image import VoxelImage  # noqa: E402
+from scalebridge.solvers.kernels.lanes import WIDTH, aligned_zeros, fma, load, store  # noqa: E402
 from scalebridge.solvers.lattice.mesh import build_lattice  # noqa: E402
-from scalebridge.solvers.porous.medium import Medium  # noqa: E402
-from scalebridge.solvers.porous.voxel import multigrid, stencils  # noqa: E402
-from scalebridge.solvers.porous.voxel.grid import Grid  # noqa: E402
+from scalebridge.solvers.lattice.truss import Truss  # noqa: E402
+from scalebridge.solvers.linear.choice import SolverChoice  # noqa: E402
+from scalebridge.solvers.linear.multigrid import cycle, stencils  # noqa: E402
+from scalebridge.solvers.voxel.diffusion.grid import Grid  # noqa: E402
 
 
 @numba.njit
@@ -31,14 +32,14 @@ def limit(size):
 
 def lattice_iteration():
     lattice = build_lattice(100, 58_749)
-    backend = make_backend("auto", lattice)
+    truss = Truss(lattice, SolverChoice())
     rng = np.random.default_rng(0)
     moduli, residuals = rng.uniform(1, 7, (8, len(lattice.bars))), rng.standard_normal((8, 3 * lattice.free))
     seconds, iterations = [], []
     for reduction in (0.1, 1e-5):
-        backend.iterations = 0
-        seconds.append(best_time(lambda: backend.corrections(moduli, residuals, reduction), 10)[0])  # noqa: B023
-        iterations.append(backend.iterations / 10)
+        truss.solver.iterations = 0
+        seconds.append(best_time(lambda: truss.corrections(moduli, residuals, reduction), 10)[0])  # noqa: B023
+        iterations.append(truss.solver.iterations / 10)
     links, vector = (lattice.bars[:, 1] < lattice.free).sum(), lattice.free * 3 * 4 * WIDTH
     # Eleven reads and writes of a vector; and in each of two sweeps the factors, stiffnesses, links and directions.
     shared = vector + links * (32 + 8 + 12)
@@ -46,11 +47,11 @@ def lattice_iteration():
 
 
 def voxel_sweep(edge):
-    grid = Grid(Medium.of_pores(np.ones((edge,) * 3)), "sealed")
+    grid = Grid(VoxelImage.binary(np.ones((edge,) * 3)), (0.0, 1.0), "sealed")
     r, z = np.ones((2, grid.size), np.float32)
-    stencil = grid.faces.reshape(-1), grid.phase, grid.strides, grid.weights
+    stencil = stencils.Stencil(grid.faces.reshape(-1), grid.phase, grid.strides, grid.weights)
     cells = grid.strides[0] + 1, (edge + 1) * grid.strides[0]
-    seconds = best_time(lambda: stencils.smooth(stencil, *cells, r, z, multigrid._COLOURS[0]), 10)[0]
+    seconds = best_time(lambda: stencils.smooth(stencil, *cells, r, z, cycle._COLOURS[0]), 10)[0]
     # Three faces and the mask at a byte each, r read, and z read and written.
     return 16 * grid.size, 12 * grid.size, seconds
 

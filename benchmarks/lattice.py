@@ -10,10 +10,11 @@ pin(1)
 
 import numpy as np  # noqa: E402
 
-from scalebridge.solvers.lattice.backends import make_backend  # noqa: E402
+from scalebridge.geometry.packing import equal_radii, pack_spheres  # noqa: E402
 from scalebridge.solvers.lattice.mesh import build_lattice  # noqa: E402
 from scalebridge.solvers.lattice.phases import SphereCutter, in_series  # noqa: E402
-from scalebridge.solvers.packing import equal_radii, pack_spheres  # noqa: E402
+from scalebridge.solvers.lattice.truss import LoadedTrusses, Truss  # noqa: E402
+from scalebridge.solvers.linear.choice import SolverChoice  # noqa: E402
 
 ACCURACY = 1e-6
 STRAINS = 0.003 * np.array([-np.eye(3), np.diag([0.5, -1, 0.5])])
@@ -30,28 +31,27 @@ lattice = build_lattice(100, 58_749)
 cutter = SphereCutter(lattice)
 affine = lattice.affine_elongations(STRAINS)
 radii = [equal_radii(count, 0.25, 100) for count in (5, 10, 25, 50)]
-specimens = [(pack_spheres(each, 100, np.random.default_rng(seed)), each) for each in radii for seed in range(16)]
+specimens = [pack_spheres(each, 100, np.random.default_rng(seed)) for each in radii for seed in range(16)]
 
 
 def moduli(specimen):
-    return in_series(cutter.inside(*specimen), 10_000, 70_000)
+    return in_series(cutter.inside(specimen), 10_000, 70_000)
 
 
 def through(backend, sample):
     batches = [sample[first : first + 16] for first in range(0, len(sample), 16)]
-    return np.concatenate([backend.solve([moduli(each) for each in batch], STRAINS).energy for batch in batches])
+    return np.concatenate([backend.equilibrium([moduli(each) for each in batch], STRAINS).energy for batch in batches])
 
 
 def unchecked(backend, sample, reductions):
     energies = np.empty((len(sample), 2))
     for row, specimen in enumerate(sample):
-        modulus = moduli(specimen)
-        backend.assemble(modulus)
-        stiffness = modulus * lattice.unit_stiffness
+        stiffness = moduli(specimen) * lattice.unit_stiffness
+        backend.assemble(stiffness)
         for load, reduction in enumerate(reductions):
             force = stiffness * affine[load]
             right_side = -(lattice.compatibility.T @ force)
-            energies[row, load] = (force @ affine[load] - right_side @ backend.correction(right_side, reduction)) / 2
+            energies[row, load] = (force @ affine[load] - right_side @ backend.apply(right_side, reduction)) / 2
     return energies
 
 
@@ -65,13 +65,14 @@ def loosest_reductions(backend, sample, exact):
 def main():
     print(f"{machine()}; {len(lattice.bars)} bars, {3 * lattice.free} unknowns")
     few = specimens[::8]
-    exact = through(make_backend("scipy", lattice, 1e-11), few)
-    auto = make_backend("auto", lattice)
+    exact = through(Truss(lattice, SolverChoice("scipy", 1e-11)), few)
+    auto = Truss(lattice, SolverChoice())
     seconds, energies = best_time(lambda: through(auto, specimens), 6)
     ours = seconds / len(specimens)
     rows = [["auto", 1e3 * ours, np.abs(energies[::8] / exact - 1).max(), 1.0]]
     for name, options in PETSC.items():
-        backend = make_backend("petsc", lattice, petsc_options=options)
+        truss = Truss(lattice, SolverChoice("petsc", petsc_options=options))
+        backend = truss.solver.inverse(LoadedTrusses(truss, [], STRAINS).assembled())
         reductions = loosest_reductions(backend, few, exact)
         seconds, energies = best_time(lambda: unchecked(backend, few, reductions))  # noqa: B023
         rows.append(

@@ -6,10 +6,10 @@ pin(1)
 
 import numpy as np  # noqa: E402
 
+from scalebridge.geometry.image import VoxelImage  # noqa: E402
+from scalebridge.geometry.shapes import Obstacles  # noqa: E402
 from scalebridge.pipelines.predict import Predictor  # noqa: E402
-from scalebridge.solvers.porous.geometry import Obstacles  # noqa: E402
-from scalebridge.solvers.porous.medium import Medium  # noqa: E402
-from scalebridge.solvers.porous.voxel.flow import FlowSolver  # noqa: E402
+from scalebridge.solvers.voxel.diffusion.flow import Darcy  # noqa: E402
 
 
 def row(predictor, edge, batch):
@@ -18,7 +18,7 @@ def row(predictor, edge, batch):
     discs = [Obstacles.random(rng, round(9 / scale**2), (0.06 * scale, 0.14 * scale), (1, 1)) for _ in range(batch)]
     images = np.array([each.pores((edge, edge)) for each in discs])
     network, result = best_time(lambda: predictor.from_network(images))
-    solver, _ = best_time(lambda: [FlowSolver().solve(Medium.of_pores(each), "periodic") for each in images])
+    solver, _ = best_time(lambda: [Darcy("periodic").solve(VoxelImage.binary(each)) for each in images])
     return [f"{edge}²", batch, batch / network, float(np.median(result.gap)), round(batch / solver), network / solver]
 
 

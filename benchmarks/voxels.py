@@ -17,10 +17,11 @@ from matrices import brownian_k, brownian_system  # noqa: E402
 from scipy.sparse.linalg import splu  # noqa: E402
 
 import scalebridge  # noqa: E402
+from scalebridge.geometry.image import VoxelImage  # noqa: E402
+from scalebridge.geometry.shapes import Obstacles, fibre_mat  # noqa: E402
+from scalebridge.solvers.linear.choice import SolverChoice  # noqa: E402
 from scalebridge.solvers.porous import brownian  # noqa: E402
-from scalebridge.solvers.porous.geometry import Obstacles, fibre_mat  # noqa: E402
-from scalebridge.solvers.porous.medium import Medium  # noqa: E402
-from scalebridge.solvers.porous.voxel.flow import FlowSolver  # noqa: E402
+from scalebridge.solvers.voxel.diffusion.flow import Darcy  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
 ELECTRODE = HERE.parent.parent / "shared/data/electrode.tiff"
@@ -77,8 +78,8 @@ def planes():
         ["1000², 100,000 products with the transition matrix (one timed)", forward, "unconverged", forward / seconds],
     ]
 
-    cells, solver = [discs(64, seed) for seed in range(200)], FlowSolver(tolerance=1e-6)
-    seconds, k = best_time(lambda: [solver.solve(Medium.of_pores(each), "brownian", [0]).k[0, 0] for each in cells], 5)
+    cells, solver = [discs(64, seed) for seed in range(200)], Darcy("brownian", SolverChoice())
+    seconds, k = best_time(lambda: [solver.solve(VoxelImage.binary(each), [0]).k[0, 0] for each in cells], 5)
     rows.append(["64², ours as in an ensemble", seconds / len(cells), None, 1.0])
     symmetric = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
     for name, options in (("default options", {}), ("symmetric mode", symmetric)):

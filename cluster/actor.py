@@ -22,7 +22,7 @@ def require_build(expected: str) -> None:
         )
 
 
-class Solver:
+class WorkerActor:
     def __init__(self) -> None:
         # Before the job is unpickled, which imports the solvers and with that settles where they are cached.
         restore_home()

@@ -12,7 +12,7 @@ from typing import Any
 
 import ray
 
-from scalebridge.cluster.actor import Solver
+from scalebridge.cluster.actor import WorkerActor
 from scalebridge.cluster.runtime import cluster_cores
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.marks import Task
@@ -55,7 +55,7 @@ class ActorPool:
         self._failed_starts = 0
         self._slowest_pace = 0.0
         self._time_limit = job.experiment.layout.time_limit
-        self._actor_class = ray.remote(num_cpus=1)(Solver)
+        self._actor_class = ray.remote(num_cpus=1)(WorkerActor)
 
     def receipts(self) -> Generator[Receipt, None, None]:
         next_review = 0.0

@@ -19,7 +19,7 @@ from scalebridge.cluster.runtime import restore_home
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.surrogates.errors import DivergedError
-from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Plan, Trainer
+from scalebridge.surrogates.networks.training import Plan, optimise
 
 logger = logging.getLogger(__name__)
 
@@ -65,12 +65,8 @@ def _rank_loop(config: dict[str, Any]) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
 
-    def report(epoch: int, checkpoint: bytes | None) -> None:
-        if checkpoint:
-            folder.write(CHECKPOINT_FILE, checkpoint)
-
     try:
-        Trainer(config["plan"], device, folder.read(CHECKPOINT_FILE)).run(report)
+        optimise(config["plan"], device, folder)
     except (DivergedError, RunError) as error:
         # Trying again would end the same way.
         folder.write(config["verdict"], str(error).encode())

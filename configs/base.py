@@ -15,10 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from scalebridge.errors import InputError
+from scalebridge.names import SerialBackend
+
 MOST_REALISATIONS = 100_000_000
 
 
-class StudyError(ValueError):
+class StudyError(InputError):
     """A study cannot be read or makes no sense; the message names the key and the remedy."""
 
 
@@ -38,8 +41,6 @@ Distinct = AfterValidator(_distinct)
 Listed = BeforeValidator(_as_list)
 """Lets users type `5` or `5,10` for a list."""
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Solver = Annotated[Literal["auto", "petsc", "scipy"], AnyCase]
-PetscOptions = dict[str, str | int | float | bool | None]
 Modulus = Annotated[float, Field(gt=0, le=1e15)]
 Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 
@@ -107,22 +108,51 @@ class Image(Section):
     below: float | None = None
     above: float | None = None
 
+    @property
+    def own_phases(self) -> dict[float, float]:
+        """Labels with a property of their own, where a physics offers that."""
+        return {}
 
-class Study(Section):
+
+class Sampling(Section):
+    """Which realisations there are."""
+
     kind: str
     realisations: int = Field(1000, ge=1, le=MOST_REALISATIONS)
     seed: int = Field(0, ge=0, lt=2**63)
+
+
+class Execution(Section):
+    """Where and how they are solved, which changes no number."""
+
     workers: int | None = Field(None, ge=0, le=100_000)
     chunk: int | None = Field(None, ge=1, le=MOST_REALISATIONS)
     hang_after: float | None = Field(None, gt=0)
+
+
+class Fitting(Section):
+    """How a posterior is fitted to them."""
+
     noise: float = Field(1e-6, ge=1e-9, le=1)
     filter: Annotated[Literal["auto", "linear", "polynomial", "iterated", "pointwise"], AnyCase] = "auto"
     distribution: Annotated[Literal["auto", "expansion", "copula", "realisations"], AnyCase] = "auto"
     precision: float | None = Field(None, gt=0)
     most_realisations: int = Field(100_000, ge=1, le=MOST_REALISATIONS)
 
+
+class Solving(Section):
+    """Which linear solver a physics uses."""
+
+    solver: Annotated[SerialBackend, AnyCase] = "auto"
+    tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
+    petsc: dict[str, str | int | float | bool | None] = {}
+
+
+class Study(Execution, Sampling):
     revision: ClassVar[int] = 1
     """Raise this in a study whose realisations change, so that old and new ones never share a store."""
+    selecting_keys: ClassVar[frozenset[str]] = frozenset()
+    """Of the schemas for one `kind`, the first is taken whose selecting keys are all given."""
     fit_keys: ClassVar[frozenset[str]] = frozenset({"prior"})
     """The study's own keys that play no part in the solves."""
     unordered_keys: ClassVar[frozenset[str]] = frozenset()
@@ -130,7 +160,24 @@ class Study(Section):
     case_keys: ClassVar[frozenset[str]] = frozenset()
     """Dotted keys that only choose the cases, with a default that depends on an input file."""
 
+    @classmethod
+    def kind_name(cls) -> str:
+        return cls.model_fields["kind"].default
+
+    def unused(self) -> dict[str, str]:
+        """The keys that its other settings leave without effect, and why."""
+        return {}
+
+    def settings(self) -> dict[str, Any]:
+        """Every one that it uses, defaults included."""
+        return self.model_dump(mode="json", exclude=set(self.unused()))
+
     def identity(self) -> dict[str, Any]:
         """The settings that the solves depend on."""
-        free = (set(Study.model_fields) - {"kind", "seed"}) | self.fit_keys
+        free = {"realisations", *Execution.model_fields, *Fitting.model_fields, *self.fit_keys, *self.unused()}
         return {**self.model_dump(mode="json", exclude=free, context={"identity": True}), "revision": self.revision}
+
+
+class FittedStudy(Fitting, Study):
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({} if self.precision else {"most_realisations": "it only limits `precision`"})

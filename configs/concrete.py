@@ -7,14 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from scalebridge.configs.base import (
     MOST_REALISATIONS,
     Distinct,
+    FittedStudy,
     Image,
     Listed,
     Modulus,
-    PetscOptions,
     Prior,
     Section,
-    Solver,
-    Study,
+    Solving,
 )
 
 _LARGEST_CONTRAST = 1e5
@@ -89,22 +88,42 @@ class PhaseImage(Image):
     window: int | None = Field(None, ge=2)
 
 
-class LatticeStudy(Study):
+class Straining(Section):
+    """The cube, and the size of the strains on it."""
+
+    edge: float = Field(100, ge=1e-6, le=1e6)
+    strain: float = Field(0.003, ge=1e-9, le=1)
+
+
+class Loading(Straining):
+    loads: dict[str, Load] = Field(
+        {"hydrostatic": [-1, -1, -1, 0, 0, 0], "shear": [0.5, -1, 0.5, 0, 0, 0]}, min_length=1, max_length=12
+    )
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        return dump | {"the order of the loads": list(dump["loads"])}
+
+
+class LatticeStudy(Solving, Straining, FittedStudy):
     inclusions: Counts = _COUNTS
     fraction: float = Field(0.25, gt=0, lt=1)
     grading: Grading | None = None
     image: PhaseImage | None = None
-    edge: float = Field(100, ge=1e-6, le=1e6)
     lattice: Mesh = Mesh()
     material: Material = Material()
-    strain: float = Field(0.003, ge=1e-9, le=1)
-    solver: Solver = "auto"
-    tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
-    petsc: PetscOptions = {}
 
     alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading", "image"})
     unordered_keys: ClassVar[frozenset[str]] = frozenset({"inclusions"})
     case_keys: ClassVar[frozenset[str]] = frozenset({"image.window"})
+
+    def unused(self) -> dict[str, str]:
+        unused = super().unused()
+        if self.image:
+            unused["fraction"] = "the scan has its own"
+        if self.image and self.image.phases:
+            unused["material"] = "`image.phases` gives the moduli"
+        return unused
 
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
@@ -114,14 +133,8 @@ class LatticeStudy(Study):
         return self
 
 
-class LoadedStudy(LatticeStudy):
-    loads: dict[str, Load] = Field(
-        {"hydrostatic": [-1, -1, -1, 0, 0, 0], "shear": [0.5, -1, 0.5, 0, 0, 0]}, min_length=1, max_length=12
-    )
-
-    @classmethod
-    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
-        return dump | {"the order of the measurements": list(dump.get("measurements") or dump["loads"])}
+class LoadedStudy(Loading, LatticeStudy):
+    pass
 
 
 class ConcreteStudy(LoadedStudy):

@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
 
-from scalebridge.configs.base import Prior, Section, content_digest, for_identity
-from scalebridge.configs.concrete import LoadedStudy
+from scalebridge.configs.base import FittedStudy, Prior, Section, content_digest, for_identity
+from scalebridge.configs.concrete import LoadedStudy, Loading
 
 
 def _words(command: Any) -> Any:
@@ -69,14 +69,8 @@ class Parameter(Prior):
     unit: str = ""
 
 
-class CustomStudy(LoadedStudy):
-    """The scale that is not named is the concrete study's: the lattice, or the brick with K and G."""
-
+class _CustomStudy(FittedStudy):
     kind: Literal["custom"] = "custom"
-    fine: Simulator | None = None
-    coarse: Simulator | None = None
-    measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
-    """Name and unit of each number that the simulators return."""
     held_out: list[str] = []
     prior: dict[str, Parameter] = Field({}, max_length=40)
 
@@ -84,20 +78,51 @@ class CustomStudy(LoadedStudy):
 
     @property
     def measured(self) -> dict[str, str]:
-        return self.measurements or dict.fromkeys(self.loads, "N·mm")
+        """Name and unit of each number that the two scales give."""
+        assert isinstance(self, Loading)
+        return dict.fromkeys(self.loads, "N·mm")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if not (self.fine or self.coarse):
-            raise ValueError("a custom study names `fine`, `coarse` or both")
-        if bool(self.fine and self.coarse) != bool(self.measurements):
-            raise ValueError(
-                "list `measurements` if, and only if, both scales are yours; else they are the loads' energies"
-            )
-        if self.coarse and not (self.prior and all(each.mean is not None and each.std for each in self.prior.values())):
-            raise ValueError("`prior` must give a mean and a std for each parameter of the coarse simulator")
-        if not self.coarse and not set(self.prior) <= {"K", "G"}:
+        if "coarse" not in self.selecting_keys and not set(self.prior) <= {"K", "G"}:
             raise ValueError("without a coarse simulator the parameters are K and G")
+        complete = self.prior and all(each.mean is not None and each.std for each in self.prior.values())
+        if "coarse" in self.selecting_keys and not complete:
+            raise ValueError("`prior` must give a mean and a std for each parameter of the coarse simulator")
         if not set(self.held_out) < set(self.measured):
             raise ValueError(f"held_out must name some, not all, of {', '.join(self.measured)}")
         return self
+
+
+class OwnStudy(_CustomStudy):
+    """Both scales are the user's."""
+
+    fine: Simulator
+    coarse: Simulator
+    measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field(min_length=1, max_length=200)
+
+    selecting_keys: ClassVar[frozenset[str]] = frozenset({"fine", "coarse"})
+
+    @property
+    def measured(self) -> dict[str, str]:
+        return self.measurements
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        return dump | {"the order of the measurements": list(dump["measurements"] or ())}
+
+
+class OwnFineStudy(Loading, _CustomStudy):
+    """The user's energies under the loads, and the brick with K and G."""
+
+    fine: Simulator
+
+    selecting_keys: ClassVar[frozenset[str]] = frozenset({"fine"})
+
+
+class OwnCoarseStudy(_CustomStudy, LoadedStudy):
+    """The lattice's energies, and the user's model of them."""
+
+    coarse: Simulator
+
+    selecting_keys: ClassVar[frozenset[str]] = frozenset({"coarse"})

@@ -35,8 +35,7 @@ def in_order_of(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
 def _differing(
     schema: type[Section], stored: Mapping[str, Any], wanted: Mapping[str, Any], at: str
 ) -> Iterator[Difference]:
-    added = (wanted.keys() - stored.keys()) & schema.model_fields.keys()
-    stored = schema.spelled_out({**stored, **{key: _default(schema, key) for key in added}})
+    stored = schema.spelled_out({key: stored[key] if key in stored else default_of(schema, key) for key in wanted})
     for key, new in schema.spelled_out(dict(wanted)).items():
         old, field = stored.get(key), schema.model_fields.get(key)
         section = section_of(field.annotation) if field else None
@@ -48,9 +47,10 @@ def _differing(
             yield Difference(at + key, old, new)
 
 
-def _default(schema: type[Section], key: str) -> Any:
-    field = schema.model_fields[key]
-    if field.is_required():
+def default_of(schema: type[Section], key: str) -> Any:
+    """As it would be dumped; None if there is none."""
+    field = schema.model_fields.get(key)
+    if field is None or field.is_required():
         return None
     adapter: TypeAdapter[Any] = TypeAdapter(field.rebuild_annotation())
     return adapter.dump_python(adapter.validate_python(field.default), mode="json")

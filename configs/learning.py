@@ -32,7 +32,7 @@ class Training(Section):
         return {"direction": self.direction} | ({} if self.model.startswith("fno") else {"dropout": self.dropout})
 
 
-class Comparison(Section):
+class LearningStudy(Section):
     data: PorousStudy = PorousStudy(realisations=1100, boundary="brownian")
     training: Training = Training(model="uresnet")
     variants: dict[Annotated[str, Field(pattern=r"^\w[\w.-]{0,60}$")], dict[str, Any]] = Field(

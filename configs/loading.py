@@ -12,20 +12,10 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scalebridge.configs.base import Section, Study, StudyError
-from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
-from scalebridge.configs.custom import CustomStudy
+from scalebridge.configs.identity import default_of
 from scalebridge.configs.keys import assign, describe
-from scalebridge.configs.learning import Comparison
-from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
+from scalebridge.configs.learning import LearningStudy
 
-KINDS: dict[str, type[Study]] = {
-    "concrete": ConcreteStudy,
-    "anisotropic": AnisotropicStudy,
-    "plastic": PlasticStudy,
-    "custom": CustomStudy,
-    "porous": PorousStudy,
-    "fe2": TwoScaleStudy,
-}
 _LARGEST_FILE = 200_000
 
 Settings = TypeVar("Settings", bound=Section)
@@ -42,23 +32,60 @@ def presets(family: str = "") -> dict[str, str]:
     return dict(sorted((file.name.removesuffix(".yaml"), file.read_text("utf-8")) for file in files if file.is_file()))
 
 
-def load_study(source: Source, overrides: Overrides = ()) -> Study:
+def load_study(source: Source, overrides: Overrides, schemas: Sequence[type[Study]]) -> Study:
     """A relative path in a study file is relative to that file; in an override, to the working folder."""
-    layers = [_read(source, presets()), _changes(overrides)]
-    kinds = [value for entries, _ in layers for key, value in entries.items() if str(key).lower() == "kind"]
+    (entries, base), changes = _read(source, presets()), _changes(overrides)
+    schema = _schema_for([*entries.items(), *changes[0].items()], schemas)
+    # A preset lists keys that an override may leave unused, and release 0.1.0 stored every key of every study.
+    is_users = not (isinstance(source, str) and source.lower() in presets()) and not _is_stored_by_version_1(entries)
+    typed = _given([*(entries.items() if is_users else ()), *changes[0].items()])
+    foreign = {key for each in schemas for key in each.model_fields} - schema.model_fields.keys()
+    for key in sorted(typed & foreign):
+        owners = dict.fromkeys(each.kind_name() for each in schemas if key in each.model_fields)
+        raise StudyError(
+            f"this {schema.kind_name()} study does not use `{key}` (it is for {', '.join(owners)}): remove it"
+        )
+    layers = [
+        ({key: value for key, value in own.items() if _section_of(key) not in foreign}, at)
+        for own, at in ((entries, base), changes)
+    ]
+    study = _validated(schema, [*layers, ({"kind": schema.kind_name()}, Path())])
+    for key, reason in study.unused().items():
+        if key in typed and study.model_dump(mode="json", include={key})[key] != default_of(schema, key):
+            raise StudyError(f"this study does not use `{key}`, since {reason}: remove it")
+    return study
+
+
+def _schema_for(entries: Sequence[tuple[Any, Any]], schemas: Sequence[type[Study]]) -> type[Study]:
+    kinds, given = [value for key, value in entries if str(key).lower() == "kind"], _given(entries)
     kind = str(kinds[-1]).lower() if kinds else "concrete"
-    if kind == "concrete" and any(_section_of(key) in ("fine", "coarse") for layer in layers for key in layer[0]):
+    if kind == "concrete" and given & {"fine", "coarse"}:
         kind = "custom"
-    if kind not in KINDS:
-        raise StudyError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
-    return _validated(KINDS[kind], [*layers, ({"kind": kind}, Path())])
+    if not (own := [schema for schema in schemas if schema.kind_name() == kind]):
+        raise StudyError(
+            f"kind: {kind!r} is not one of {', '.join(dict.fromkeys(each.kind_name() for each in schemas))}"
+        )
+    for schema in own:
+        if schema.selecting_keys <= given:
+            return schema
+    raise StudyError(f"a {kind} study names {' or '.join(sorted(own[0].selecting_keys))}, or both")
 
 
-def load_comparison(source: Source, overrides: Overrides = ()) -> dict[str, Comparison]:
+def _given(entries: Sequence[tuple[Any, Any]]) -> set[str]:
+    """The top-level keys that end up with a value."""
+    last = {_section_of(key): value is not None or "." in str(key) for key, value in entries}
+    return {key for key, has_value in last.items() if has_value}
+
+
+def _is_stored_by_version_1(entries: Mapping[str, Any]) -> bool:
+    return {"chunk", "hang_after", "filter", "most_realisations"} <= entries.keys() and "distribution" not in entries
+
+
+def load_comparison(source: Source, overrides: Overrides = ()) -> dict[str, LearningStudy]:
     """The settings of each variant."""
     layers = [_read(source, presets("learning")), _changes(overrides)]
-    variants = _validated(Comparison, layers).variants
-    return {name: _validated(Comparison, [*layers, (changes, layers[0][1])]) for name, changes in variants.items()}
+    variants = _validated(LearningStudy, layers).variants
+    return {name: _validated(LearningStudy, [*layers, (changes, layers[0][1])]) for name, changes in variants.items()}
 
 
 def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
@@ -66,7 +93,7 @@ def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
 
 
 def _section_of(key: object) -> str:
-    return str(key).lower().partition(".")[0]
+    return str(key).partition(".")[0].strip().lower().replace("-", "_")
 
 
 def _changes(overrides: Overrides) -> Layer:
@@ -91,7 +118,7 @@ def study_text(study: Study) -> str:
     writer = YAML(typ="safe", pure=True)
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     text = io.StringIO()
-    writer.dump(study.model_dump(mode="json"), text)
+    writer.dump(study.settings(), text)
     return text.getvalue()
 
 

@@ -9,20 +9,21 @@ from scalebridge.configs.base import (
     AnyCase,
     ByContent,
     Distinct,
+    FittedStudy,
     Image,
     Listed,
-    PetscOptions,
     Prior,
     Section,
-    Solver,
+    Solving,
     Study,
 )
+from scalebridge.names import Boundary
 
 Length = Annotated[int, Field(ge=1, le=100_000)]
 Positive = Annotated[float, Field(gt=0)]
 
 
-class Obstacles(Section):
+class RandomObstacles(Section):
     """Discs in 2-D, spheres in 3-D. They may overlap."""
 
     count: int = Field(9, ge=0, le=100_000)
@@ -43,14 +44,25 @@ class Obstacles(Section):
 
 class Scan(Image):
     pore: float | None = None
-    phases: dict[float, Annotated[float, Field(ge=0)]] = {}
     voxel: Annotated[list[Positive], Listed] | None = None
 
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
         edges = dump["voxel"] or [1.0]
-        phases = {label: value for label, value in dump["phases"].items() if value} or dump["phases"]
-        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges, "phases": phases}
+        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
+
+
+class PermeableScan(Scan):
+    phases: dict[float, Annotated[float, Field(ge=0)]] = {}
+
+    @property
+    def own_phases(self) -> dict[float, float]:
+        return self.phases
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        permeable = {label: value for label, value in dump["phases"].items() if value}
+        return super().spelled_out(dump) | {"phases": permeable or dump["phases"]}
 
 
 class Surrogate(Section):
@@ -63,36 +75,59 @@ class PermeabilityPrior(Section):
     k: Prior = Prior()
 
 
-class PorousStudy(Study):
-    kind: Literal["porous"] = "porous"
+class VoxelStudy(FittedStudy):
+    """Generated cells of obstacles, or windows of a scan, for any physics on voxels."""
+
     size: Annotated[list[Length], Field(min_length=1, max_length=3), Listed] = [64, 64]
-    obstacles: Obstacles = Obstacles()
+    obstacles: RandomObstacles = RandomObstacles()
     rotation: float = 0
     image: Scan | None = None
     windows: Annotated[list[Length], Field(max_length=100), Distinct, Listed] = []
-    boundary: Annotated[Literal["sealed", "brownian", "periodic"], AnyCase] | None = None
-    fields: bool | None = None
-    solver: Solver = "auto"
-    tolerance: float = Field(1e-6, ge=1e-12, le=1e-2)
-    petsc: PetscOptions = {}
-    surrogate: Surrogate | None = None
-    prior: PermeabilityPrior = PermeabilityPrior()
 
     unordered_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
     case_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
 
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
-        study = cls.model_construct(**dump)
-        return dump | {"size": study.shape, "boundary": study.conditions, "fields": study.keeps_fields}
+        return dump | {"size": cls.model_construct(**dump).shape}
 
     @property
     def shape(self) -> tuple[int, ...]:
         """One number is a square."""
         return tuple(self.size * 2 if len(self.size) == 1 else self.size)
 
+    def unused(self) -> dict[str, str]:
+        generating = ("size", "obstacles", "rotation") if self.image else ()
+        return super().unused() | dict.fromkeys(generating, "the specimens are windows of the scan")
+
+    @model_validator(mode="after")
+    def _one_kind_of_specimen(self) -> Self:
+        if self.windows and not self.image:
+            raise ValueError("windows are cut from a scan: set image to its path")
+        if self.rotation and self.shape != self.shape[:1] * 2:
+            raise ValueError("rotation applies to square 2-D cells only")
+        return self
+
+
+class PorousStudy(Solving, VoxelStudy):
+    kind: Literal["porous"] = "porous"
+    image: PermeableScan | None = None
+    boundary: Annotated[Boundary, AnyCase] | None = None
+    fields: bool | None = None
+    surrogate: Surrogate | None = None
+    prior: PermeabilityPrior = PermeabilityPrior()
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        study = cls.model_construct(**dump)
+        return super().spelled_out(dump) | {"boundary": study.conditions, "fields": study.keeps_fields}
+
+    def unused(self) -> dict[str, str]:
+        solving = Solving.model_fields if self.surrogate else ()
+        return super().unused() | dict.fromkeys(solving, "the network stands in for the solver")
+
     @property
-    def conditions(self) -> Literal["sealed", "brownian", "periodic"]:
+    def conditions(self) -> Boundary:
         """A window of a scan does not continue on its opposite side, and wrapping it would cut its channels."""
         return self.boundary or ("sealed" if self.image and not self.surrogate else "periodic")
 
@@ -102,12 +137,8 @@ class PorousStudy(Study):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.windows and not self.image:
-            raise ValueError("windows are cut from a scan: set image to its path")
         if self.fields and (self.image or self.surrogate):
             raise ValueError("fields are stored only for generated cells solved without a surrogate")
-        if self.rotation and (self.image or self.shape != self.shape[:1] * 2):
-            raise ValueError("rotation applies to generated, square 2-D cells only")
         if self.surrogate and self.conditions != "periodic":
             raise ValueError("a surrogate's bounds hold for boundary=periodic only")
         return self
@@ -123,13 +154,14 @@ class Macro(Section):
 class TwoScaleStudy(Study):
     kind: Literal["fe2"] = "fe2"
     macro: Macro = Macro()
-    obstacles: Obstacles = Obstacles()
+    obstacles: RandomObstacles = RandomObstacles()
     grading: Annotated[list[Annotated[float, Field(gt=0, le=10)]], Field(min_length=2, max_length=2), Listed] = [1, 1]
     identical: bool = False
     cells: Annotated[Literal["fem", "pixels"], AnyCase] = "fem"
     resolution: int = Field(48, ge=4, le=2000)
 
-    fit_keys: ClassVar[frozenset[str]] = frozenset()
+    def unused(self) -> dict[str, str]:
+        return {"realisations": "there is one for each Gauss point"}
 
     @model_validator(mode="wrap")
     @classmethod

@@ -1,9 +1,11 @@
 """What ensembles raise."""
 
-
-class RefusedError(ValueError):
-    """The run cannot start as asked, and nothing was changed; the message names the cause and the remedy."""
+from scalebridge.errors import InputError, RunFailed
 
 
-class RunError(RuntimeError):
+class RefusedError(InputError):
+    """The run cannot start as asked, and nothing was changed."""
+
+
+class RunError(RunFailed):
     """The run stopped. Finished chunks are safe, and the same command resumes."""

@@ -19,6 +19,14 @@ class Output:
     description: str
     dtype: str = "float64"
     """A floating-point type, so that what is unfinished can read as NaN."""
+    bounds: tuple[float | None, float | None] = (None, None)
+    """Physical ones; for a symmetric matrix, of its eigenvalues."""
+    expected: tuple[float, float] | None = None
+    """A range for a prior to span."""
+    resolution: float = 0.0
+    """The share of a matrix's largest eigenvalue below which another one is the solver's error."""
+    is_field: bool = False
+    """Stored for users and for training, and never read for a fit."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -41,6 +49,10 @@ class Layout:
     @property
     def cases(self) -> int:
         return len(self.coordinates[self.case_dimension]) if self.case_dimension else 1
+
+    @property
+    def gathered(self) -> tuple[str, ...]:
+        return tuple(name for name, output in self.outputs.items() if not output.is_field)
 
     def row_bytes(self, names: Sequence[str] | None = None) -> int:
         outputs = [self.outputs[name] for name in (self.outputs if names is None else names)]

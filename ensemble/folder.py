@@ -53,14 +53,6 @@ def new_driver_name() -> str:
     return f"process {os.getpid()} on {socket.gethostname()} #{secrets.token_hex(8)}"
 
 
-def open_folder(location: str | os.PathLike[str]) -> Folder:
-    if "://" in str(location):
-        from scalebridge.ensemble.bucket import BucketFolder
-
-        return BucketFolder(str(location).rstrip("/"))
-    return LocalFolder(Path(location).expanduser().resolve())
-
-
 @dataclass(frozen=True)
 class LocalFolder(Folder):
     path: Path

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import metadata, resources
 
 _LIBRARIES = ("scalebridge", "numpy", "scipy", "numba", "zarr", "ray", "chaospy", "transportmaps")
-_SOLVING_PACKAGES = ("solvers", "ensemble", "cluster", "pipelines", "configs")
+_SOLVING_PACKAGES = ("geometry", "solvers", "ensemble", "cluster", "pipelines", "configs")
 
 
 def versions() -> dict[str, str]:

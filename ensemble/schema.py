@@ -15,7 +15,8 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
-from scalebridge.ensemble.store import FORMAT_VERSION, MARKS, STORE_NAME, EnsembleStore
+from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore
+from scalebridge.formats import VERSIONS
 
 _MOST_CHUNKS = 1024
 _CHUNKS_FOR_A_CORE = 16
@@ -23,7 +24,7 @@ _LARGEST_CHUNK_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
-class Description:
+class StoreSettings:
     identity: Mapping[str, Any]
     """The settings that the solves depend on. The caller sees to it that a store is only added to by its own study."""
     configuration: Mapping[str, Any]
@@ -40,18 +41,18 @@ def has_store(folder: Folder) -> bool:
     return folder.read(f"{STORE_NAME}/zarr.json") is not None
 
 
-def prepare_store(folder: Folder, layout: Layout, description: Description) -> EnsembleStore:
+def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> EnsembleStore:
     """The folder's store, with room for the realisations asked for. It never shrinks."""
     store = folder.zarr_store(STORE_NAME)
-    current = {"configuration": description.configuration, "realisations": description.realisations}
+    current = {"configuration": settings.configuration, "realisations": settings.realisations}
     if not has_store(folder):
         fixed = {
-            "format_version": FORMAT_VERSION,
-            "fingerprint": fingerprint(description.identity),
-            "identity": description.identity,
-            "seed": description.identity.get("seed"),
+            "format_version": VERSIONS["store"],
+            "fingerprint": fingerprint(settings.identity),
+            "identity": settings.identity,
+            "seed": settings.identity.get("seed"),
             "versions": versions(),
-            "chunk": description.chunk or chunk_rows(layout, description.realisations, description.cores),
+            "chunk": settings.chunk or chunk_rows(layout, settings.realisations, settings.cores),
             "outputs": list(layout.outputs),
             "case_dimension": layout.case_dimension,
         }
@@ -64,10 +65,10 @@ def prepare_store(folder: Folder, layout: Layout, description: Description) -> E
         _sized(group, name, {name: len(values)}, values.shape, values.dtype, None)[:] = values
     cases = {layout.case_dimension: layout.cases} if layout.case_dimension else {}
     for name, output in layout.outputs.items():
-        dimensions = {**cases, "realisation": description.realisations, **output.dimensions}
+        dimensions = {**cases, "realisation": settings.realisations, **output.dimensions}
         chunks = (1,) * len(cases) + (rows, *output.shape)
         _sized(group, name, dimensions, chunks, output.dtype, np.nan, units=output.units, long_name=output.description)
-    _sized(group, MARKS, {"case": layout.cases, "chunk": -(-description.realisations // rows)}, (1, 1), str, "")
+    _sized(group, MARKS, {"case": layout.cases, "chunk": -(-settings.realisations // rows)}, (1, 1), str, "")
 
     group.update_attributes(json.loads(json.dumps(current)))
     consolidate(store)

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Mark, Task, checksums
+from scalebridge.formats import require_readable
 
-FORMAT_VERSION = 1
 STORE_NAME = "ensemble.zarr"
 MARKS = "progress/marks"
 _BLOCK_BYTES = 2**25
@@ -38,10 +38,7 @@ class EnsembleStore:
         version = self.attributes.get("format_version")
         if version is None:
             raise RefusedError(f"{folder}/{STORE_NAME} was not written by Scalebridge: choose another folder")
-        if version > FORMAT_VERSION:
-            raise RefusedError(
-                f"{folder} has store format {version}, newer than this release reads: upgrade Scalebridge"
-            )
+        require_readable("store", version, folder)
         self.chunk_rows: int = self.attributes["chunk"]
         self.outputs: list[str] = self.attributes["outputs"]
         self.case_dimension: str | None = self.attributes["case_dimension"]

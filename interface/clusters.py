@@ -1,14 +1,12 @@
 """Work that is about many cores: scaling studies, and one specimen across MPI ranks."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from scalebridge.errors import InputError, translated_errors
+from scalebridge import configs, pipelines, reporting
+from scalebridge.progress import progress_bar
 from scalebridge.studies import Location, Overrides
-
-if TYPE_CHECKING:
-    from scalebridge.pipelines.ranks import SpecimenEnergy
-    from scalebridge.pipelines.scaling import Scaling
+from scalebridge.translation import translated_errors
 
 
 @translated_errors()
@@ -21,33 +19,22 @@ def scaling(
     repeats: int = 1,
     address: str | None = None,
     progress: bool = True,
-) -> "Scaling":
+) -> "pipelines.scaling.Scaling":
     """Time a study with each number of `workers`; by default 1, 2, 4 and so on, up to all cores."""
-    from scalebridge.configs.loading import load_study
-    from scalebridge.pipelines.generate import RunOptions
-    from scalebridge.pipelines.scaling import scaling
-    from scalebridge.progress import progress_bar
-    from scalebridge.reporting.outputs import result_folder
-    from scalebridge.reporting.scaling import publish_scaling
-
-    settings = load_study(study, overrides)
-    folder = result_folder(out, "scaling")
+    settings = pipelines.kinds.load_study(study, overrides)
+    folder = pipelines.ownership.marked_folder(out, "scaling")
     with progress_bar("Solving", progress) as update:
-        result = scaling(settings, folder, workers, repeats, RunOptions(address, progress=update))
-    publish_scaling(result, folder)
+        result = pipelines.scaling.scaling(
+            settings, folder, workers, repeats, pipelines.runs.RunOptions(address, progress=update)
+        )
+    reporting.scaling.publish_scaling(result, folder)
     return result
 
 
 @translated_errors()
 def specimen(
     study: Location | Mapping[str, Any] = "concrete", overrides: Overrides = (), *, realisation: int = 0
-) -> "SpecimenEnergy":
+) -> "pipelines.specimen.SpecimenEnergy":
     """Solve one concrete specimen across the ranks of `mpiexec`. Every rank must call it, and gets the result."""
-    from scalebridge.configs.concrete import ConcreteStudy
-    from scalebridge.configs.loading import load_study
-    from scalebridge.pipelines.ranks import specimen_on_ranks
-
-    settings = load_study(study, overrides)
-    if not isinstance(settings, ConcreteStudy):
-        raise InputError(f"`specimen` needs a concrete study, not a {settings.kind} one; for images use --solver mpi")
-    return specimen_on_ranks(settings, realisation)
+    settings = pipelines.kinds.load_study_for("specimen", configs.concrete.ConcreteStudy, study, overrides)
+    return pipelines.specimen.specimen(settings, realisation)

@@ -4,8 +4,9 @@ import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from scalebridge.pipelines.permeability import Permeability
-    from scalebridge.pipelines.results import Case, Upscaling
+    from scalebridge.pipelines.case import Case
+    from scalebridge.pipelines.results import Calibration
+    from scalebridge.solvers.voxel.diffusion.results import Permeability
 
 
 def number(value: float | None, digits: int = 5) -> str:
@@ -21,7 +22,7 @@ def percent(value: float | None, digits: int = 2) -> str:
 
 
 def spread(case: "Case", name: str) -> str:
-    return number(case.statistics[name].std, 3) if case.knowledge[name].spread_known else "unknown"
+    return number(case.statistics[name].std, 3) if case.diagnostics.knowledge[name].spread_known else "unknown"
 
 
 def permeability_rows(result: "Permeability") -> list[list[str]]:
@@ -44,7 +45,7 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
     return [["axis", *map(str, range(len(result.shape)))], *rows]
 
 
-def population_rows(result: "Upscaling") -> list[list[str]]:
+def population_rows(result: "Calibration") -> list[list[str]]:
     """A table with a header row and a row for each group and quantity."""
     rows = [["group", "n", "", "mean", "its 90 % interval", "scatter", "its 90 % interval", "5 % value"]]
     for case in result.cases:

@@ -4,14 +4,13 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from scalebridge.errors import translated_errors
+from scalebridge import configs, ensemble, pipelines, reporting
+from scalebridge.progress import progress_bar
 from scalebridge.studies import Location, Overrides, generate
+from scalebridge.translation import translated_errors
 
 if TYPE_CHECKING:
     import numpy as np
-
-    from scalebridge.pipelines.predict import Prediction
-    from scalebridge.pipelines.train import Trained
 
 
 @translated_errors()
@@ -23,23 +22,15 @@ def train(
     model: str | None = None,
     address: str | None = None,
     progress: bool = True,
-) -> "Trained":
+) -> "pipelines.train.Trained":
     """Train a network on the ensemble in `data`, into the folder `out`. The same call resumes."""
-    from scalebridge.configs.learning import Training
-    from scalebridge.configs.loading import load_settings
-
-    settings = load_settings(Training, overrides, {"model": model} if model else {})
-
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.pipelines.generate import RunOptions
-    from scalebridge.pipelines.train import train
-    from scalebridge.progress import progress_bar
-    from scalebridge.reporting.learning import publish_training
-
-    folder = open_folder(out)
+    settings = configs.loading.load_settings(configs.learning.Training, overrides, {"model": model} if model else {})
+    examples, folder = ensemble.locations.open_folder(data), ensemble.locations.open_folder(out)
     with progress_bar("Epochs", progress) as update:
-        options = RunOptions(address, progress=update)
-        return train(open_folder(data), settings, folder, options, lambda result: publish_training(result, folder))
+        options = pipelines.runs.RunOptions(address, progress=update)
+        return pipelines.train.train(
+            examples, settings, folder, options, lambda result: reporting.learning.publish_training(result, folder)
+        )
 
 
 @translated_errors()
@@ -50,25 +41,17 @@ def compare(
     *,
     address: str | None = None,
     progress: bool = True,
-) -> dict[str, "Trained"]:
+) -> dict[str, "pipelines.train.Trained"]:
     """Generate the data and train the network of each variant of a learning study, and report them together."""
-    from scalebridge.configs.loading import load_comparison
-
-    variants = load_comparison(study, overrides)
-
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.pipelines.train import data_name
-    from scalebridge.reporting.learning import publish_comparison
-    from scalebridge.reporting.outputs import result_folder
-
-    folder = result_folder(out, "compare")
+    variants, data_name = configs.loading.load_comparison(study, overrides), pipelines.train.data_name
+    folder = pipelines.ownership.marked_folder(out, "compare")
     results = {}
     for name, variant in variants.items():
-        model = f"{open_folder(out)}/models/{name}"
-        data = f"{open_folder(out)}/data/{data_name(variant.data, open_folder(model))}"
+        model = f"{folder}/models/{name}"
+        data = f"{folder}/data/{data_name(variant.data, ensemble.locations.open_folder(model))}"
         generate(variant.data.model_dump(mode="json"), data, address=address, progress=progress)
         results[name] = train(data, model, variant.training.model_dump(), address=address, progress=progress)
-    publish_comparison(results, folder)
+    reporting.learning.publish_comparison(results, folder)
     return results
 
 
@@ -81,13 +64,9 @@ def predict(
     pore: float | None = None,
     below: float | None = None,
     above: float | None = None,
-) -> "Prediction":
+) -> "pipelines.predict.Prediction":
     """The periodic permeability tensor of a 2-D image, with rigorous bounds at most `tolerance` apart.
 
     The network's answer is kept if its bounds are that close; otherwise the solver finishes from it.
     """
-    from scalebridge.ensemble.resources import usable_cores
-    from scalebridge.pipelines.predict import Predictor, predict
-    from scalebridge.pipelines.scans import PoreChoice
-
-    return predict(image, PoreChoice(pore, below, above), Predictor(model, tolerance, usable_cores()))
+    return pipelines.predict.predict(image, pipelines.scans.PhaseChoice(pore, below, above), model, tolerance)

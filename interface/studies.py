@@ -1,24 +1,20 @@
-"""Running studies and reading their results.
-
-Imports stand inside the functions so that `import scalebridge` and `scalebridge --help` are instant.
-"""
+"""Running studies and reading their results."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scalebridge.errors import InputError, translated_errors
+from scalebridge import configs, ensemble, pipelines, reporting
+from scalebridge.errors import InputError
+from scalebridge.progress import progress_bar
+from scalebridge.translation import translated_errors
 
 if TYPE_CHECKING:
     import xarray
 
-    from scalebridge.ensemble.views import Status
-    from scalebridge.pipelines.results import Upscaling
-
 Location = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | Sequence[str]
-_MOST_EXPORTED = 10_000_000
 
 
 @translated_errors()
@@ -30,29 +26,17 @@ def upscale(
     address: str | None = None,
     retry_failed: bool = False,
     progress: bool = True,
-) -> "Upscaling":
+) -> "pipelines.results.Upscaling":
     """Run a study (a preset's name, a YAML file or a dictionary) into the folder `out`, or resume it there.
 
     `overrides` maps dotted keys to values, as in `{"material.matrix": 12000}`. `address` joins a Ray cluster.
     """
-    from scalebridge.configs.loading import load_study
-
-    settings = load_study(study, overrides)
-
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.pipelines.generate import RunOptions
-    from scalebridge.pipelines.upscale import upscale
-    from scalebridge.progress import progress_bar
-
-    folder = open_folder(out)
-
-    def publish(result: "Upscaling") -> None:
-        from scalebridge.reporting.upscaling import publish_upscaling
-
-        publish_upscaling(result, folder)
-
+    settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
-        return upscale(settings, folder, RunOptions(address, retry_failed, update), publish)
+        options = pipelines.runs.RunOptions(address, retry_failed, update)
+        return pipelines.upscale.upscale(
+            settings, folder, options, lambda result: reporting.upscaling.publish_posteriors(result, folder)
+        )
 
 
 @translated_errors()
@@ -64,86 +48,51 @@ def generate(
     address: str | None = None,
     retry_failed: bool = False,
     progress: bool = True,
-) -> "Status":
+) -> "ensemble.views.Status":
     """Like `upscale`, but only the ensemble: for example a training set."""
-    from scalebridge.configs.loading import load_study
-
-    settings = load_study(study, overrides)
-
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.pipelines.generate import RunOptions, claimed_run
-    from scalebridge.pipelines.problems.registry import make_problem
-    from scalebridge.pipelines.resuming import in_stored_order
-    from scalebridge.progress import progress_bar
-
-    settings = in_stored_order(settings, open_folder(out))
-    experiment = make_problem(settings).experiment
-    with (
-        progress_bar("Solving", progress) as update,
-        claimed_run(settings, experiment, open_folder(out), RunOptions(address, retry_failed, update)) as run,
-    ):
-        run.fill(settings.realisations)
+    settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
+    with progress_bar("Solving", progress) as update:
+        pipelines.runs.generate(settings, folder, pipelines.runs.RunOptions(address, retry_failed, update))
     return status(out)
 
 
 @translated_errors()
-def status(folder: Location) -> "Status":
+def status(folder: Location) -> "ensemble.views.Status":
     """How far a run has come. It may be going on meanwhile."""
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.ensemble.views import read_status
-
-    return read_status(open_folder(folder))
+    return ensemble.views.read_status(ensemble.locations.open_folder(folder))
 
 
 @translated_errors()
-def load(folder: Location) -> "Upscaling":
+def load(folder: Location) -> "pipelines.results.Posteriors":
     """The saved result of `upscale` or `calibrate`."""
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.pipelines.results import load_upscaling
-
-    return load_upscaling(open_folder(folder))
+    return pipelines.results.load(ensemble.locations.open_folder(folder))
 
 
 @translated_errors()
 def open_ensemble(folder: Location) -> "xarray.Dataset":
     """A run's realisations as lazy Dask arrays; unfinished ones are NaN."""
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.ensemble.views import open_dataset
-
-    return open_dataset(open_folder(folder))
+    return ensemble.views.open_dataset(ensemble.locations.open_folder(folder))
 
 
 @translated_errors()
 def report(folder: Location) -> str:
     """Draw the report of a finished run again, and return where it is."""
-    from scalebridge.ensemble.folder import open_folder
-    from scalebridge.reporting.upscaling import publish_upscaling
-
-    publish_upscaling(load(folder), open_folder(folder))
-    return f"{open_folder(folder)}/report.html"
+    opened = ensemble.locations.open_folder(folder)
+    reporting.upscaling.publish_posteriors(load(folder), opened)
+    return f"{opened}/report.html"
 
 
 @translated_errors()
 def export(folder: Location, out: Location, samples: int = 10_000, seed: int = 0) -> Path:
     """Write `samples` posterior draws of each case to the new CSV file `out`."""
-    from scalebridge.reporting.spreadsheet import draws_as_csv
-
-    if not 1 <= samples <= _MOST_EXPORTED or seed < 0:
-        raise InputError(f"samples must lie between 1 and {_MOST_EXPORTED:,}, and the seed must not be negative")
-    result, path = load(folder), Path(out)
-    try:
-        with path.open("xb") as file:
-            file.write(draws_as_csv(result, samples, seed))
-    except OSError as error:
-        raise InputError(f"cannot create {path} ({error.strerror}): choose another --out") from error
-    return path
+    pipelines.results.require_exportable(samples, seed)
+    pipelines.ownership.write_new(Path(out), reporting.spreadsheet.draws_as_csv(load(folder), samples, seed))
+    return Path(out)
 
 
 def preset(name: str | None = None) -> dict[str, str]:
     """The YAML text of every packaged study, or of the one named."""
-    from scalebridge.configs.loading import presets
-
-    texts = presets() | presets("learning")
+    texts = configs.loading.presets() | configs.loading.presets("learning")
     if name is not None and name not in texts:
         raise InputError(f"there is no preset {name!r}; the presets are {', '.join(texts)}")
     return texts if name is None else {name: texts[name]}

@@ -1,77 +1,91 @@
 """Calibration from a laboratory's table: the specimens take the place of the fine-scale ensemble."""
 
-import time
+import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from scalebridge.configs.loading import Overrides, load_settings
 from scalebridge.configs.table import TableSettings
 from scalebridge.ensemble.provenance import versions
-from scalebridge.ensemble.runner import RunRecord
+from scalebridge.errors import InputError
+from scalebridge.pipelines.case import Case, Group
+from scalebridge.pipelines.coarse.base import Evidence
+from scalebridge.pipelines.coarse.table import constants, table_evidence
 from scalebridge.pipelines.inference import infer
-from scalebridge.pipelines.problems.base import Evidence
-from scalebridge.pipelines.problems.table import CONSTANTS, constants, table_evidence
-from scalebridge.pipelines.results import Case, Upscaling
-from scalebridge.readers.tables import Table
+from scalebridge.pipelines.results import Calibration
+from scalebridge.readers.tables import read_table
+from scalebridge.solvers.materials.elasticity import CONSTANTS
 from scalebridge.surrogates.filter.pointwise import most_probable
 from scalebridge.surrogates.filter.realisations import gaussian_problem
-from scalebridge.surrogates.population import FEW, Population, contradicts_normal, describe, drowned, without_noise
+from scalebridge.surrogates.population import (
+    FEW,
+    Population,
+    contradicts_normal,
+    describe,
+    drowned,
+    noise_of,
+    propagated,
+    without_noise,
+)
 from scalebridge.surrogates.shapes.verdict import Check
 
 # Beyond this spread of the logarithms, a log-normal's mean and spread come from its tail, not from the specimens.
 _WIDEST_ASSUMED = 0.4
+_LARGEST_NOISE = 0.5
 
 
-def calibrate(table: Table, settings: TableSettings, noise: float, by: str | None, origin: str) -> Upscaling:
-    started = time.perf_counter()
-    cases = [
+def calibrate(
+    path: str | os.PathLike[str], overrides: Overrides, by: str | None, noise: float, sheet: str | None
+) -> Calibration:
+    if not 0 <= noise < _LARGEST_NOISE:
+        raise InputError(f"the noise is a relative standard deviation below 0.5, such as 0.01 for 1 %, not {noise:g}")
+    settings = load_settings(TableSettings, overrides)
+    table = read_table(path, settings.loads, by, sheet)
+    groups = [
         _group(label, table_evidence(columns, table.rows[label], settings), noise).noted(*table.notes)
         for label, columns in table.groups.items()
     ]
-    configuration: dict[str, Any] = {"table": origin, "by": by, "noise": noise}
+    configuration: dict[str, Any] = {"table": Path(path).name, "by": by, "noise": noise}
     if set(next(iter(table.groups.values()))) - set(CONSTANTS):
         configuration |= settings.model_dump(mode="json")
-    seconds = time.perf_counter() - started
-    return Upscaling("table", configuration, by and "group", cases, None, RunRecord(), seconds, versions())
+    return Calibration(configuration=configuration, case_dimension=by and "group", cases=groups, versions=versions())
 
 
-def _group(label: str | None, evidence: Evidence, noise: float) -> Case:
+def _group(label: str | None, evidence: Evidence, noise: float) -> Group:
     samples, measured = evidence.samples, evidence.measured
     if len(samples) == 1:
         note = "One specimen says nothing about scatter: there are no intervals and no characteristic value."
-        return infer(evidence, label, "auto", "normal", {}).noted(note)
+        return Group(**vars(infer(evidence, label, "auto", "normal", {})), population={}).noted(note)
 
-    values, few = measured.physical(samples), len(samples) < FEW
-    means = values.mean(axis=0)
-    noise_std = noise * np.array(
-        [abs(mean) * each.slope(mean) for each, mean in zip(measured.bounds, means, strict=True)]
-    )
-    contradicting = (
-        [name for name, odd in zip(measured.names, contradicts_normal(samples), strict=True) if odd] if few else []
-    )
+    few, noise_std = len(samples) < FEW, noise_of(measured, samples, noise)
+    contradicting = np.array(measured.names)[contradicts_normal(samples)].tolist() if few else []
     assumed = few and not contradicting and samples.std(axis=0).max() < _WIDEST_ASSUMED
-    quiet = (
-        replace(evidence, samples=without_noise(samples, noise_std), as_measured=values, exact=None)
-        if noise
-        else evidence
-    )
-    case = infer(quiet, label, "auto", "normal" if assumed else "auto", {})
-    case = replace(case, population=_populations(evidence, case, noise_std))
+    quiet = evidence
     if noise:
-        case = _with_noise(case, evidence, noise_std)
-    return case.noted(*_on_few(len(samples), contradicting)) if few else case
+        quiet = replace(
+            evidence, samples=without_noise(samples, noise_std), as_measured=measured.physical(samples), exact=None
+        )
+    case = infer(quiet, label, "auto", "normal" if assumed else "auto", {})
+    group = Group(**vars(case), population=_populations(evidence, case, noise_std))
+    if noise:
+        group = _with_noise(group, evidence, noise_std)
+    return group.noted(*_on_few(len(samples), contradicting)) if few else group
 
 
-def _with_noise(case: Case, evidence: Evidence, noise_std: np.ndarray) -> Case:
+def _with_noise(group: Group, evidence: Evidence, noise_std: np.ndarray) -> Group:
     """The fit saw the specimens without their noise, which still limits what they tell."""
-    knowledge = {name: replace(each, mean_error=None, std_error=None) for name, each in case.knowledge.items()}
-    case = replace(case, knowledge=knowledge, sampling_error=None)
+    knowledge = {
+        name: replace(each, mean_error=None, std_error=None) for name, each in group.diagnostics.knowledge.items()
+    }
+    group = replace(group, diagnostics=replace(group.diagnostics, knowledge=knowledge, sampling_error=None))
     hidden = np.array(evidence.measured.names)[drowned(evidence.samples, noise_std)]
     if not len(hidden):
-        return case
-    return replace(case, check=Check(None, None)).noted(
+        return group
+    return replace(group, check=Check(None, None)).noted(
         f"The noise explains most of the scatter of {' and '.join(hidden)}: go by its interval, not its value."
     )
 
@@ -87,7 +101,7 @@ def _on_few(count: int, contradicting: list[str]) -> Iterator[str]:
 
 def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[str, Population]:
     names = evidence.parameters.names
-    known = [name for name in names if case.knowledge[name].determined]
+    known = [name for name in names if case.diagnostics.knowledge[name].determined]
     if len(names) == 1:
         functions = {names[0]: lambda q: q[:, 0]}
     else:
@@ -97,14 +111,11 @@ def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[
         specimens = most_probable(problem, evidence.samples)
     else:
         specimens = evidence.parameters.unconstrained(evidence.exact)
-    nudged = specimens.mean(axis=0) + 1e-6 * np.vstack([np.zeros(len(names)), np.eye(len(names))])
-    predicted = evidence.model(nudged)
-    noise_factor = np.linalg.pinv((predicted[1:] - predicted[0]).T, rcond=1e-7) * noise_std
     draws = case.posterior.unconstrained_draws()
 
     def population(name: str) -> Population:
         function, quantity = functions[name], constants([name])
-        own_noise = float(np.linalg.norm((function(nudged)[1:] - function(nudged)[0]) @ noise_factor))
+        own_noise = propagated(noise_std, evidence.model, function, specimens.mean(axis=0))
         return describe(quantity.units[0], quantity.bounds[0], function(specimens), function(draws), own_noise)
 
     return {name: population(name) for name in functions}

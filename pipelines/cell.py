@@ -1,17 +1,19 @@
 """One random cell of discs, solved by each of the porous paper's methods."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
 
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import PorousStudy
-from scalebridge.pipelines.permeability import MEANING, Permeability, described, diagonal_estimate
-from scalebridge.pipelines.problems.cells import GeneratedCells
+from scalebridge.ensemble.resources import usable_cores
+from scalebridge.pipelines.microstructures.obstacles import ObstacleCells
+from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.porous import brownian
 from scalebridge.solvers.porous.fem.cell import Cell, Condition
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 
 _LARGEST_EDGE = 1000
 _MOST_AVERAGED, _AVERAGED_PIXELS = 500, 20_000_000
@@ -41,7 +43,7 @@ class CellComparison:
         return [["method", "k_xx", "k_yy", "k_xy"], *body]
 
 
-def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None, threads: int) -> CellComparison:
+def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None) -> CellComparison:
     """`steps` defaults to three times the square of the edge, after which an open cell is stationary to 0.1 %."""
     edge = study.shape[0]
     if study.image or study.shape != (edge, edge) or edge > _LARGEST_EDGE:
@@ -55,11 +57,10 @@ def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None
     ):
         raise StudyError("the realisation must not be negative, and particles times steps must lie between 1 and 1e13")
 
-    cells, solver = GeneratedCells(study), FlowSolver(tolerance=1e-8, threads=threads)
-    medium = cells.medium(0, realisation)
-    pores = medium.phases.view(bool)
-    flow = solver.solve(medium, "brownian", fields=True)
-    estimate = diagonal_estimate(medium, flow.k, solver)
+    specimen, threads = ObstacleCells(study).draw(0, realisation), usable_cores()
+    image, darcy = specimen.voxels(), Darcy("brownian", SolverChoice(tolerance=1e-8, threads=threads))
+    pores, flow = image.labels.view(bool), darcy.solve(image, fields=True)
+    estimate = brownian.diagonal_estimate(darcy, image, flow.k)
     snapshots = [steps // 50, steps // 10, steps]
     # At any one step only a few particles are next to the outlet, so k needs the mean of many.
     late = (
@@ -78,9 +79,9 @@ def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None
         f"transition matrix, {steps} steps": (brownian.permeability_of_state(pores, iterated[-1]), None, None),
         "stationary state, k_xy from 45°": (estimate.k_0, estimate.k_90, estimate.k_xy),
     }
-    elements = Cell(cells.obstacles(realisation))
-    tensors = {"pixels, periodic": solver.solve(medium, "periodic").k}
+    elements = Cell(specimen.obstacles)
+    tensors = {"pixels, periodic": replace(darcy, boundary="periodic").solve(image).k}
     tensors |= {f"finite elements, {condition}": elements.permeability(condition) for condition in get_args(Condition)}
     k |= {name: (float(each[1, 1]), float(each[0, 0]), float(each[0, 1])) for name, each in tensors.items()}
-    pixels = described(medium, "the matrix", "brownian", flow, estimate)
+    pixels = replace(flow, pore="the matrix", diagonal_estimate=estimate)
     return CellComparison(pores, pixels, snapshots, walked, iterated, brownian.stationary_state(pores), k)

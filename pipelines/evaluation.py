@@ -9,9 +9,9 @@ import torch
 
 from scalebridge.configs.porous import PorousStudy
 from scalebridge.ensemble.examples import Examples
-from scalebridge.pipelines.problems.cells import GeneratedCells
+from scalebridge.pipelines.microstructures.obstacles import ObstacleCells
 from scalebridge.solvers.porous.fem.cell import Cell
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
 from scalebridge.surrogates.metrics import flux_errors, summarised
 from scalebridge.surrogates.networks.base import Network
 
@@ -91,10 +91,10 @@ def _showcase(network: Network, one: Examples, title: str, direction: int) -> Sh
 def _other_methods(
     study: PorousStudy, direction: int, realisation: int, network: float, stored: float
 ) -> dict[str, Any]:
-    cells = GeneratedCells(study)
-    brownian = FlowSolver().solve(cells.medium(0, realisation), "brownian", [direction]).k[direction, direction]
+    specimen = ObstacleCells(study).draw(0, realisation)
+    brownian = Darcy("brownian").solve(specimen.voxels(), [direction]).k[direction, direction]
     square = len(set(study.shape)) == 1
-    elements = Cell(cells.obstacles(realisation), _DIVISIONS).permeability()[direction, direction] if square else None
+    elements = Cell(specimen.obstacles, _DIVISIONS).permeability()[direction, direction] if square else None
     return {
         "realisation": realisation,
         "network": network,

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from scalebridge.pipelines.problems.base import Evidence
-from scalebridge.pipelines.remarks import on_bounds, remarks, require_within_bounds
-from scalebridge.pipelines.results import Case
+from scalebridge.pipelines.case import Case, Diagnostics, Irregular, Label, Measurements
+from scalebridge.pipelines.coarse.base import Evidence
+from scalebridge.pipelines.doubts import doubts, on_bounds, require_within_bounds
 from scalebridge.surrogates.distribution import Distribution, Statistics, correlation
 from scalebridge.surrogates.filter.realisations import gaussian_problem, update_realisations
 from scalebridge.surrogates.knowledge import NOISE_REACH, compare, knowledge_of, most_missed
@@ -21,9 +21,7 @@ _KEPT_FAILURES, _KEPT_OUTLIERS = 20, 200
 _SOLVER_ERROR = 1e-3
 
 
-def infer(
-    evidence: Evidence, label: int | float | str | None, method: str, distribution: str, failures: Mapping[int, str]
-) -> Case:
+def infer(evidence: Evidence, label: Label, method: str, distribution: str, failures: Mapping[int, str]) -> Case:
     """`method` is the filter's, and `distribution` names the shape of the scatter; either may be `auto`."""
     parameters, samples = evidence.parameters, evidence.samples
     problem = gaussian_problem(evidence.prior, evidence.model, samples, evidence.noise_std)
@@ -55,29 +53,27 @@ def infer(
     else:
         truth = Truth(parameters, evidence.exact, updated.unknown.std)
     fit = shape.expansion_fit
+    outliers = [*evidence.left_out[:_KEPT_OUTLIERS], *outliers[:_KEPT_OUTLIERS]]
     case = Case(
         label=label,
         realisations=len(samples),
-        failed=len(failures),
-        failures=dict(islice(failures.items(), _KEPT_FAILURES)),
-        outliers=[*evidence.left_out[:_KEPT_OUTLIERS], *outliers[:_KEPT_OUTLIERS]],
-        facts=dict(evidence.facts),
-        notes=(*evidence.notes, *on_bounds(evidence, beyond)),
+        facts=evidence.remarks.facts,
+        notes=(*evidence.remarks.notes, *on_bounds(evidence, beyond)),
         prior=prior,
         posterior=posterior,
-        prior_statistics=Statistics.of_columns(parameters.names, prior.even_draws()),
         statistics=Statistics.of_columns(parameters.names, draws),
         correlation=correlation(draws),
-        knowledge=knowledge,
-        sampling_error=sampling_error,
         check=check(parameters, scatter, truth, all(each.determined for each in knowledge.values())),
-        comparisons=comparisons,
-        measured=evidence.measured,
-        fine_samples=fine[:: -(-len(fine) // _KEPT_SAMPLES)],
-        coarse_samples=coarse,
-        distribution=shape.record,
-        fit=fit and replace(fit, germ_values=fit.germ_values[:_KEPT_SAMPLES, :6]),
-        filter=updated.record,
+        irregular=Irregular(len(failures), dict(islice(failures.items(), _KEPT_FAILURES)), outliers),
+        measurements=Measurements(evidence.measured, fine[:: -(-len(fine) // _KEPT_SAMPLES)], coarse, comparisons),
+        diagnostics=Diagnostics(
+            prior_statistics=Statistics.of_columns(parameters.names, prior.even_draws()),
+            knowledge=knowledge,
+            sampling_error=sampling_error,
+            filter=updated.record,
+            shape=shape.record,
+            expansion=fit and replace(fit, germ_values=fit.germ_values[:_KEPT_SAMPLES, :6]),
+        ),
     )
     missed = most_missed(samples, predicted, evidence.noise_std)
-    return case.noted(*remarks(case, evidence.noun, None if missed is None else evidence.measured.names[missed]))
+    return case.noted(*doubts(case, evidence.noun, None if missed is None else evidence.measured.names[missed]))

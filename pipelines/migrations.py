@@ -16,15 +16,20 @@ def _case_of_version_1(case: Record) -> Record:
         name: {"quantities": _quantities_of_version_1(case[name]["quantities"]), "parts": [case[name]["expansion"]]}
         for name in ("prior", "posterior")
     }
+    knowledge = {name: each | {"spread_known": case["realisations"] > 1} for name, each in case["knowledge"].items()}
+    shape = {"name": "expansion", "rejected": {}}
     return case | {
         **distributions,
-        "measured": _quantities_of_version_1(case["measured"]),
-        "distribution": {"name": "expansion", "rejected": {}},
-        "outliers": [],
-        "knowledge": {
-            name: each | {"spread_known": case["realisations"] > 1} for name, each in case["knowledge"].items()
-        },
         "check": case["check"] and _check_of_version_1(case["check"]),
+        "irregular": {"failed": case["failed"], "failures": case["failures"], "outliers": []},
+        "measurements": {
+            "quantities": _quantities_of_version_1(case["measured"]),
+            "fine": case["fine_samples"],
+            "coarse": case["coarse_samples"],
+            "comparisons": case["comparisons"],
+        },
+        "diagnostics": {name: case[name] for name in ("prior_statistics", "sampling_error", "filter")}
+        | {"knowledge": knowledge, "shape": shape, "expansion": case["fit"]},
     }
 
 

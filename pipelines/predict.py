@@ -9,14 +9,16 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from scalebridge.ensemble.folder import open_folder
-from scalebridge.pipelines.permeability import MEANING
-from scalebridge.pipelines.scans import ImageSource, PoreChoice, as_medium, read_values
+from scalebridge.ensemble.locations import open_folder
+from scalebridge.ensemble.resources import usable_cores
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.pipelines.scans import ImageSource, PhaseChoice, read_image
 from scalebridge.readers.errors import ReadError
 from scalebridge.solvers.errors import ProblemError
-from scalebridge.solvers.porous.medium import Medium
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
-from scalebridge.surrogates.networks.bounds import Cells
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.diffusion.results import MEANING
+from scalebridge.surrogates.networks.bounds import PeriodicCells
 from scalebridge.surrogates.networks.catalogue import load_network
 from scalebridge.surrogates.networks.guarantee import Bounded, bounded
 from scalebridge.surrogates.networks.training import best_device
@@ -64,7 +66,9 @@ class Predictor:
         self._device = best_device()
         self.network = load_network(folder.read, str(folder))[0].to(self._device)
         self._tolerance = tolerance
-        self._solver = FlowSolver(tolerance=min(max(tolerance / 1e4, 1e-12), 1e-6), threads=threads)
+        self._solver = Darcy(
+            "periodic", SolverChoice(tolerance=min(max(tolerance / 1e4, 1e-12), 1e-6), threads=threads)
+        )
 
     @torch.no_grad()
     def from_network(self, pores: np.ndarray) -> Bounded:
@@ -82,7 +86,7 @@ class Predictor:
             length - 0.5 - position for length, position in zip(pores.shape, np.indices(pores.shape), strict=True)
         ]
         start = {axis: linear[axis] + guess.pressure[0, axis] for axis in (0, 1)}
-        flow = self._solver.solve(Medium.of_pores(pores), "periodic", fields=True, start=start)
+        flow = self._solver.solve(VoxelImage.binary(pores), fields=True, start=start)
         # The solver's k is an upper bound too, and its fluxes give a stream function for the lower one.
         cells = self._cells(pores[None])
         faces = np.array([[fields.flux[0][:-1], fields.flux[1][:, :-1]] for fields in flow.fields.values()])
@@ -93,15 +97,21 @@ class Predictor:
             flow.k, np.minimum(np.maximum(lower, guess.lower[0]), np.diag(flow.k)), upper, "solver", gap, flux, pore
         )
 
-    def _cells(self, pores: np.ndarray) -> Cells:
-        return Cells(torch.from_numpy(pores.astype(float)).to(self._device))
+    def _cells(self, pores: np.ndarray) -> PeriodicCells:
+        return PeriodicCells(torch.from_numpy(pores.astype(float)).to(self._device))
 
 
-def predict(image: ImageSource, choice: PoreChoice, predictor: Predictor) -> Prediction:
+def predict(
+    source: ImageSource, choice: PhaseChoice, model: str | os.PathLike[str] | None, tolerance: float
+) -> Prediction:
+    predictor = Predictor(model, tolerance, usable_cores())
+
     def bytes_needed(shape: tuple[int, ...]) -> int:
         if len(shape) == 3:
             raise ReadError("the networks are for 2-D images: use `scalebridge permeability` for a volume")
         return prod(shape) * _BYTES_PER_PIXEL
 
-    medium, pore = as_medium(read_values(image, bytes_needed), choice)
-    return predictor(medium.phases.view(bool), pore)
+    image, pore = read_image(source, choice, bytes_needed)
+    if image.mask is not None:
+        raise ReadError("a network takes an image as periodic, which one with a mask is not")
+    return predictor(image.labels.view(bool), pore)

@@ -30,3 +30,7 @@ def require_same_study(study: Study, layout: Layout, folder: Folder) -> None:
     if found:
         changes = (f"{key} was {json.dumps(old)}, now {json.dumps(new)}" for key, old, new in found[:_MOST_LISTED])
         raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
+    if store.outputs != list(layout.outputs):
+        raise RefusedError(
+            f"{folder} holds a different study (one of {', '.join(store.outputs)}): choose another --out"
+        )

@@ -10,13 +10,14 @@ import numpy as np
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Study, StudyError
 from scalebridge.ensemble.experiment import Layout, Output, Solve
-from scalebridge.ensemble.folder import Folder, open_folder
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.resources import usable_cores
 from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import chunk_rows
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.pipelines.generate import RunOptions, claimed_run
-from scalebridge.pipelines.problems.registry import make_problem
+from scalebridge.pipelines.kinds import compose
+from scalebridge.pipelines.runs import RunOptions, claimed_run
 from scalebridge.pipelines.upscale import upscale
 
 PROJECTED_CORES = (1_000, 10_000)
@@ -77,7 +78,7 @@ class Trivial:
 
 def scaling(study: Study, folder: Folder, counts: Sequence[int], repeats: int, options: RunOptions) -> Scaling:
     """Each size runs `repeats` times, in turn with the others, and its fastest run counts."""
-    layout = make_problem(study).experiment.layout
+    layout = compose(study).experiment.layout
     counts = sorted(set(counts)) or _doublings(options.address)
     if min(counts[0], repeats) < 1:
         raise StudyError("worker counts and repeats must be at least 1")

@@ -24,10 +24,11 @@ from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.views import read_status
 from scalebridge.pipelines.evaluation import Evaluation, evaluate
-from scalebridge.pipelines.generate import RunOptions, refuse_to_overwrite
+from scalebridge.pipelines.ownership import require_own_or_free
+from scalebridge.pipelines.runs import RunOptions
 from scalebridge.surrogates.networks import catalogue
 from scalebridge.surrogates.networks.catalogue import Description, build_network, load_network, read_description
-from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, Trainer, best_device
+from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, best_device, optimise
 
 _USUAL_HELD_OUT = 100
 _BYTES_PER_PIXEL = 6_000
@@ -142,8 +143,8 @@ def _write_description(out: Folder, description: Description) -> None:
 
 def _require_same_model(out: Folder, wanted: Description, images: np.ndarray) -> None:
     content = out.read(catalogue.DESCRIPTION_FILE)
+    require_own_or_free(out, content is not None, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
     if content is None:
-        refuse_to_overwrite(out, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
         return
     found = read_description(content, str(out))
     changes = [f"{each.key} was {each.stored}" for each in differences(Training, found.training, wanted.training)]
@@ -161,13 +162,8 @@ def _optimise(plan: Plan, out: Folder, driver: str, settings: Training, options:
     if private and settings.gpus > torch.cuda.device_count():
         raise RefusedError(f"gpus is {settings.gpus}, and this machine has {torch.cuda.device_count()}")
     if private and (workers or torch.cuda.device_count()) <= 1:
-
-        def report(epoch: int, checkpoint: bytes | None) -> None:
-            out.write(CHECKPOINT_FILE, checkpoint or b"")
-            progress(epoch, plan.epochs)
-
         with torch.random.fork_rng(devices=[]):
-            Trainer(plan, best_device(), out.read(CHECKPOINT_FILE)).run(report)
+            optimise(plan, best_device(), out, progress)
         return
 
     with ray_runtime(options.address, workers or torch.cuda.device_count()), _watching(out, plan.epochs, progress):

@@ -5,22 +5,23 @@ Also a script, for `ray submit cluster.yaml pipelines/upscale.py [STUDY] [OPTION
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from scalebridge.configs.base import Study
+from scalebridge.configs.base import FittedStudy, Study, StudyError
 from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.resources import require_memory
 from scalebridge.ensemble.runner import RunRecord
-from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.pipelines.generate import RunOptions, claimed_run
+from scalebridge.pipelines.case import Case
+from scalebridge.pipelines.findings import Picture
 from scalebridge.pipelines.inference import infer
-from scalebridge.pipelines.problems.base import Problem
-from scalebridge.pipelines.problems.registry import make_problem
-from scalebridge.pipelines.results import Case, Upscaling
-from scalebridge.pipelines.resuming import in_stored_order
+from scalebridge.pipelines.kinds import Composition
+from scalebridge.pipelines.results import Upscaling
+from scalebridge.pipelines.runs import Run, RunOptions, composed_run
 from scalebridge.surrogates.knowledge import realisations_for
 
 _COPIES_DURING_FIT = 10
@@ -28,51 +29,70 @@ _COPIES_DURING_FIT = 10
 
 def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling], None]) -> Upscaling:
     """Run the study, save its result, and hand that to `publish` while the folder is still claimed."""
-    study = in_stored_order(study, folder)
-    problem = make_problem(study)
-    layout = problem.experiment.layout
+    if not isinstance(study, FittedStudy):
+        raise StudyError(f"a {study.kind} study has its own command: scalebridge {study.kind}")
     most = max(study.realisations, study.most_realisations if study.precision else 0)
-    require_memory(
-        most * layout.row_bytes(problem.gathered) * _COPIES_DURING_FIT,
-        f"fitting {most:,} realisations",
-        "ask for fewer",
-    )
-    with claimed_run(study, problem.experiment, folder, options) as run:
+
+    def require_room(layout: Layout) -> None:
+        needed = most * layout.row_bytes(layout.gathered) * _COPIES_DURING_FIT
+        require_memory(needed, f"fitting {most:,} realisations", "ask for fewer")
+
+    with composed_run(study, folder, options, require_room) as (composition, run):
+        layout = composition.experiment.layout
         realisations, record, fit_seconds = study.realisations, RunRecord(), 0.0
         while True:
             record = record.followed_by(run.fill(realisations))
             if not study.precision:
                 run.release_workers()
             started = time.perf_counter()
-            cases = [_fit(problem, study, folder, case, realisations) for case in range(layout.cases)]
+            cases = [_fit(composition, study, run, case, realisations) for case in range(layout.cases)]
             fit_seconds += time.perf_counter() - started
-            worst = max(case.sampling_error or 0 for case in cases)
+            worst = max(case.diagnostics.sampling_error or 0 for case in cases)
             wanted = min(realisations_for(study.precision, worst, realisations), most) if study.precision else 0
             if wanted <= realisations:
                 break
             realisations = wanted
         run.release_workers()
-        configuration = study.model_dump(mode="json") | {"realisations": realisations}
         result = Upscaling(
-            study.kind, configuration, layout.case_dimension, cases, problem.picture(), record, fit_seconds, versions()
+            kind=study.kind,
+            configuration=study.settings() | {"realisations": realisations},
+            case_dimension=layout.case_dimension,
+            cases=cases,
+            versions=versions(),
+            picture=_picture(composition),
+            run=record,
+            fit_seconds=fit_seconds,
         )
         result.save(folder)
         publish(result)
     return result
 
 
-def _fit(problem: Problem, study: Study, folder: Folder, case: int, realisations: int) -> Case:
-    layout = problem.experiment.layout
-    label = layout.coordinates[layout.case_dimension][case] if layout.case_dimension else None
-    outputs, failures = EnsembleStore(folder).gather(case, realisations, problem.gathered)
+def _fit(composition: Composition, study: FittedStudy, run: Run, case: int, realisations: int) -> Case:
+    microstructure = composition.microstructure
+    label = microstructure.labels[case] if microstructure.case_dimension else None
+    outputs, failures = run.gather(case, realisations)
     if len(failures) == realisations:
-        raise RunError(f"every realisation with {layout.case_dimension} = {label} failed. One said: {failures[0]}")
-    evidence = problem.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
-    result = infer(evidence, label, study.filter, study.distribution, failures)
-    error = result.sampling_error
+        raise RunError(
+            f"every realisation with {microstructure.case_dimension} = {label} failed. One said: {failures[0]}"
+        )
+    assert composition.coarse
+    evidence = composition.coarse.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
+    remarks = composition.physics.remarks(outputs) + evidence.remarks + microstructure.remarks(case)
+    result = infer(replace(evidence, remarks=remarks), label, study.filter, study.distribution, failures)
+    error = result.diagnostics.sampling_error
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")
     return result
+
+
+def _picture(composition: Composition) -> Picture | None:
+    """Of the last case's first specimen."""
+    microstructure = composition.microstructure
+    which = "realisation 0"
+    if microstructure.case_dimension:
+        which += f" of {microstructure.case_dimension} {microstructure.labels[-1]}"
+    return composition.physics.picture(microstructure.draw(composition.experiment.layout.cases - 1, 0), which)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """What readers raise."""
 
+from scalebridge.errors import InputError
 
-class ReadError(ValueError):
-    """A user's file cannot be read or is ambiguous; the message names the cause and the remedy."""
+
+class ReadError(InputError):
+    """A user's file cannot be read or is ambiguous."""

@@ -13,11 +13,15 @@ _MOST_PHASES = 254
 
 @dataclass(frozen=True)
 class Segmentation:
-    phases: np.ndarray
-    """uint8 index of each voxel into `properties`."""
-    properties: tuple[float, ...]
+    labels: np.ndarray
+    """uint8: 1 for the subject, or 1, 2, … for the named phases in their order; 0 for the rest."""
     description: str
     """The choice that was made, in words."""
+
+
+def properties_of(phases: Mapping[float, float] | None) -> tuple[float, ...]:
+    """For each label of a segmentation by these `phases`: their own; or else 1 for the subject. The rest has 0."""
+    return (0.0, *map(float, phases.values())) if phases else (0.0, 1.0)
 
 
 def segment(
@@ -28,7 +32,6 @@ def segment(
     phases: Mapping[float, float] | None = None,
     subject: str = "pore",
 ) -> Segmentation:
-    """The `subject` phase gets property 1 and the rest 0, unless `phases` maps labels to their own properties."""
     if values.dtype.kind not in "biuf" or not values.size:
         raise ReadError(f"an image must hold numbers, and this one holds {values.dtype} of shape {values.shape}")
     if (label is not None) + (below is not None or above is not None) + bool(phases) > 1:
@@ -61,7 +64,7 @@ def segment(
         if np.count_nonzero(mask) + np.count_nonzero(values == darkest) < values.size:
             how = "--pore LABEL or --below GREY" if subject == "pore" else f"image.{subject} or image.below"
             raise ReadError(f"the image has {_listed(values)}: choose the {subject} with {how}")
-    return Segmentation(mask.view(np.uint8), (0.0, 1.0), description)
+    return Segmentation(mask.view(np.uint8), description)
 
 
 def _by_phases(values: np.ndarray, phases: Mapping[float, float]) -> Segmentation:
@@ -74,9 +77,7 @@ def _by_phases(values: np.ndarray, phases: Mapping[float, float]) -> Segmentatio
             raise ReadError(f"the image has no value {label:g}; it has {_listed(values)}")
         index[mask] = number
     description = ", ".join(f"value {label:g} with {value:g}" for label, value in phases.items())
-    return Segmentation(
-        index, (0.0, *map(float, phases.values())), description + ("" if index.all() else "; the rest solid")
-    )
+    return Segmentation(index, description + ("" if index.all() else "; the rest solid"))
 
 
 def _listed(values: np.ndarray) -> str:

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted
 
-from scalebridge.readers.cells import Sheet, parse_numbers, read_sheet
 from scalebridge.readers.errors import ReadError
+from scalebridge.readers.sheets import Sheet, parse_numbers, read_sheet
 
 _STRESS = {"pa": 1e-6, "kpa": 1e-3, "mpa": 1.0, "gpa": 1e3, "n/mm2": 1.0, "kn/mm2": 1e3, "mn/m2": 1.0, "n/m2": 1e-6}
 _STRESS |= {"psi": 0.00689475729, "ksi": 6.89475729}

@@ -1,9 +1,11 @@
 """What solvers raise."""
 
-
-class ProblemError(ValueError):
-    """The problem cannot be solved as posed; the message names the cause and the remedy."""
+from scalebridge.errors import InputError, RunFailed
 
 
-class NotConvergedError(RuntimeError):
+class ProblemError(InputError):
+    """The problem cannot be solved as posed."""
+
+
+class NotConvergedError(RunFailed):
     """An iteration stopped short of its tolerance."""

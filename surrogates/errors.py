@@ -1,13 +1,15 @@
 """What surrogates raise."""
 
-
-class ModelError(ValueError):
-    """A saved model cannot be used; the message names the cause and the remedy."""
+from scalebridge.errors import InputError, RunFailed
 
 
-class DivergedError(RuntimeError):
+class ModelError(InputError):
+    """A saved model cannot be used."""
+
+
+class DivergedError(RunFailed):
     """Training produced numbers that are not finite."""
 
 
-class FilterError(RuntimeError):
+class FilterError(RunFailed):
     """No form of the update converged."""

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtr, gammaincinv, ndtr, ndtri
 
-from scalebridge.surrogates.quantities import Bounds
+from scalebridge.surrogates.chaos.regression import Model
+from scalebridge.surrogates.quantities import Bounds, Quantities
 
 FEW = 50
 """With fewer specimens, too few lie near the 5 % value to read it off them, and a shape has to be assumed."""
@@ -102,6 +103,30 @@ def without_noise(samples: np.ndarray, noise_std: np.ndarray) -> np.ndarray:
     hidden = np.array([intervals(len(samples), min(each, 1) ** 0.5, 1).median_scatter ** 2 for each in variances])
     shrinkage = np.sqrt(np.maximum(variances - 1, hidden).clip(max=variances) / variances)
     return samples.mean(axis=0) + (deviations @ axes * shrinkage) @ axes.T * scale
+
+
+def share_interval(events: np.ndarray) -> tuple[float, float]:
+    """Wilson's 90 % interval for the probability behind these booleans."""
+    from scipy.stats import binomtest
+
+    interval = binomtest(int(events.sum()), len(events)).proportion_ci(0.9, "wilson")
+    return float(interval.low), float(interval.high)
+
+
+def noise_of(quantities: Quantities, samples: np.ndarray, relative: float) -> np.ndarray:
+    """A relative standard deviation of the physical values, on each column's unconstrained scale."""
+    means = quantities.physical(samples).mean(axis=0)
+    return relative * np.array(
+        [abs(mean) * each.slope(mean) for each, mean in zip(quantities.bounds, means, strict=True)]
+    )
+
+
+def propagated(noise_std: np.ndarray, model: Model, function: Model, centre: np.ndarray) -> float:
+    """The noise of a function of the parameters, if they are inferred from model(centre) with this noise."""
+    nudged = centre + 1e-6 * np.vstack([np.zeros(len(centre)), np.eye(len(centre))])
+    predicted, values = model(nudged), function(nudged)
+    factor = np.linalg.pinv((predicted[1:] - predicted[0]).T, rcond=1e-7) * noise_std
+    return float(np.linalg.norm((values[1:] - values[0]) @ factor))
 
 
 def standard_errors(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -58,6 +58,12 @@ class Marginal:
         skew = (bounds.upper is not None) - (bounds.lower is not None)
         return make(bounds, float(bounds.unconstrained(np.array(mean))) + skew * width**2 / 2, width)
 
+    def of_tensor(self, on_diagonal: np.ndarray) -> Expansion:
+        """For a symmetric matrix's entries, about a multiple of the identity."""
+        return Expansion.gaussian(
+            "prior", self.centre * on_diagonal, np.diag(self.width * np.where(on_diagonal, 1, 0.5))
+        )
+
     def moments(self) -> tuple[float, float]:
         """Physical mean and standard deviation."""
         values = self.bounds.physical(self.centre + self.width * _NODES)

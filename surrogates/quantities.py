@@ -1,41 +1,17 @@
 """Physical quantities, and the transformation to a scale on which any value is admissible."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
+from scalebridge.surrogates.tensors import matrix_function, to_entries, to_matrices
+
 AT_BOUND = 200.0
 """Stands for infinity on the unconstrained scale, so that a blocked cell can go through the filter like any other."""
 _NEAR_BOUND = 150.0
 _ROUNDING = 1e-13
-
-
-def symmetric_entries(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns of a symmetric matrix's distinct entries: the diagonal, then the upper triangle by rows."""
-    rows, columns = np.triu_indices(size, 1)
-    return np.r_[np.arange(size), rows], np.r_[np.arange(size), columns]
-
-
-def to_matrices(entries: np.ndarray) -> np.ndarray:
-    """(n, d, d) symmetric matrices from their distinct entries (n, d(d + 1)/2)."""
-    size = int(np.sqrt(2 * entries.shape[1]))
-    rows, columns = symmetric_entries(size)
-    matrices = np.empty((len(entries), size, size))
-    matrices[:, rows, columns] = matrices[:, columns, rows] = entries
-    return matrices
-
-
-def to_entries(matrices: np.ndarray) -> np.ndarray:
-    rows, columns = symmetric_entries(matrices.shape[-1])
-    return matrices[..., rows, columns]
-
-
-def matrix_function(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> np.ndarray:
-    """Symmetric matrices (n, d, d) with `function` applied to their rows of eigenvalues."""
-    values, vectors = np.linalg.eigh(matrices)
-    return vectors * function(values)[:, None, :] @ vectors.swapaxes(1, 2)
 
 
 @dataclass(frozen=True)
@@ -146,3 +122,17 @@ class Quantities:
         diagonal = matrices[:, axes, axes] = matrices[:, axes, axes].clip(*self.bounds[0].ends)
         is_open = diagonal > _ROUNDING * diagonal.max(axis=1, keepdims=True)
         return np.where(is_open[:, :, None] & is_open[:, None, :], matrices, 0.0)
+
+
+def scale_for(measured: np.ndarray, expected: np.ndarray) -> tuple[Bounds, float, float]:
+    """Of one measurement: its bounds, the size on their scale that `noise` is relative to, and a floor for predictions.
+
+    Its logarithm is taken if neither the data nor the prior's predictions are negative. Zeros shift it by the
+    smallest other value.
+    """
+    sizes = np.abs(measured[measured != 0] if measured.any() else expected[expected != 0] if expected.any() else [1.0])
+    if min(measured.min(), expected.min()) < 0:
+        # The root mean square of a normal, and indifferent to outliers.
+        return SIGNED, float(np.quantile(sizes, 0.68)), -np.inf
+    lower = 0.0 if measured.all() else -float(sizes.min())
+    return Bounds(lower), 1.0, lower + 1e-12 * sizes.min()

@@ -10,7 +10,7 @@ import pytest
 from support import RELEASES, ROOT
 
 from scalebridge.configs.learning import Training
-from scalebridge.configs.loading import KINDS
+from scalebridge.pipelines.kinds import KINDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -62,5 +62,8 @@ def test_links_lead_to_files_and_headings(page):
 def test_every_key_is_documented():
     text = (ROOT / "docs/configuration.md").read_text()
     assert [
-        key for schema in (*KINDS.values(), Training) for key in schema.model_fields if f"`{key}`" not in text
+        key
+        for schema in (*(kind.schema for kind in KINDS), Training)
+        for key in schema.model_fields
+        if f"`{key}`" not in text
     ] == []

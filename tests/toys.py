@@ -9,8 +9,8 @@ import numpy as np
 
 from scalebridge.configs.base import Study
 from scalebridge.ensemble.experiment import Layout, Output, realisation_rng
-from scalebridge.ensemble.folder import open_folder
-from scalebridge.pipelines.generate import RunOptions, claimed_run
+from scalebridge.ensemble.locations import open_folder
+from scalebridge.pipelines.runs import RunOptions, claimed_run
 
 
 @dataclass(frozen=True)

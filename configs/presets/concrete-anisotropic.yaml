@@ -4,4 +4,4 @@ realisations: 1000
 fraction: 0.4
 grading: {smallest: 6, largest: 32, exponent: 0.5}  # diameters in mm
 # For equal spheres, replace grading by: inclusions: [25]
-# For windows of a segmented scan, by:   image: {path: scan.tiff, inclusion: 255, window: 64}
+# For windows of a segmented scan, replace it and fraction by: image: {path: scan.tiff, inclusion: 255, window: 64}

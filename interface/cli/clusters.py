@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import scalebridge
+from scalebridge import reporting
 from scalebridge.cli.common import Address, Json, Sets, StudyName, default_folder, print_json, working
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.errors import InputError
@@ -35,11 +36,9 @@ def scaling(
     if as_json:
         print_json(result.summary())
         return
-    from scalebridge.reporting.scaling import projection_lines, timing_rows
-
-    header, *rows = timing_rows(result)
+    header, *rows = reporting.scaling.timing_rows(result)
     print_table(header, rows)
-    say(*projection_lines(result), f"Report: {out}/report.html")
+    say(*reporting.scaling.projection_lines(result), f"Report: {out}/report.html")
 
 
 @app.command()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from scalebridge import ensemble
 from scalebridge.cli import clusters, networks, porous, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -14,9 +15,7 @@ for commands in (studies, porous, networks, clusters):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from scalebridge.ensemble.provenance import build
-
-        print(f"scalebridge {build()}")
+        print(f"scalebridge {ensemble.provenance.build()}")
         raise typer.Exit
 
 

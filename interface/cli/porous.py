@@ -1,6 +1,5 @@
 """Commands for images and porous cells."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -25,14 +24,9 @@ from scalebridge.cli.common import (
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.errors import InputError
 from scalebridge.formatting import number, permeability_rows
+from scalebridge.names import Backend, Boundary
 
 app = typer.Typer()
-
-
-class Boundary(StrEnum):
-    sealed = "sealed"
-    brownian = "brownian"
-    periodic = "periodic"
 
 
 @app.command()
@@ -47,10 +41,10 @@ def permeability(
     voxel: Annotated[str | None, typer.Option(metavar="A,B[,C]", help="Voxel edges in array-axis order.")] = None,
     boundary: Annotated[
         Boundary, typer.Option(case_sensitive=False, help="periodic gives the full tensor.")
-    ] = Boundary.sealed,
+    ] = "sealed",
     axis: Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")] = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
-    solver: Annotated[str, typer.Option(help="auto, petsc, scipy, or mpi under mpiexec.")] = "auto",
+    solver: Annotated[Backend, typer.Option(case_sensitive=False, help="mpi runs under mpiexec.")] = "auto",
     threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")
@@ -68,7 +62,7 @@ def permeability(
             voxel=None
             if voxel is None
             else _numbers(voxel.lower().replace("x", ",").replace(",", " ").split(), "--voxel 2,1,1"),
-            boundary=boundary.value,
+            boundary=boundary,
             axes=axis,
             tolerance=tolerance,
             solver=solver,

@@ -9,7 +9,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
-from scalebridge.pipelines.results import Case, Picture, Upscaling
+from scalebridge.pipelines.case import Case
+from scalebridge.pipelines.findings import Picture
+from scalebridge.pipelines.results import Posteriors
 from scalebridge.reporting.page import colour, panels
 from scalebridge.surrogates.quantities import Quantities
 
@@ -20,7 +22,7 @@ _ENCLOSED = (0.99, 0.9, 0.5)
 
 
 class PosteriorFigures:
-    def __init__(self, result: Upscaling) -> None:
+    def __init__(self, result: Posteriors) -> None:
         self._dimension = result.case_dimension
         self._all_cases = result.cases
         self._cases = result.cases[:MOST_CASES]
@@ -50,17 +52,17 @@ class PosteriorFigures:
         return figure
 
     def measurements(self) -> Figure:
-        measured = self._cases[0].measured
+        measured = self._cases[0].measurements.quantities
         columns = np.unique(np.linspace(0, len(measured.names) - 1, _MOST_QUANTITIES).round().astype(int))
         figure, axes = panels(len(columns), size=(4.6, 3.0) if len(columns) < 3 else (3.6, 2.8))
         for axis, column in zip(axes, columns, strict=True):
             for index, case in enumerate(self._cases):
-                fine = case.fine_samples[:, column]
+                fine = case.measurements.fine[:, column]
                 if len(fine) >= 30 and np.ptp(fine) > 1e-9 * np.abs(fine).max():
                     axis.hist(fine, bins=30, density=True, histtype="stepfilled", alpha=0.25, color=colour(index))
                 else:
                     axis.plot(fine, np.zeros(len(fine)), "|", ms=20, color=colour(index))
-                _density(axis, case.coarse_samples[:, column], color=colour(index), label=self._name(case))
+                _density(axis, case.measurements.coarse[:, column], color=colour(index), label=self._name(case))
             axis.set_xlabel(_label(measured, column))
         axes[0].set_ylabel("density")
         axes[-1].legend()
@@ -70,7 +72,7 @@ class PosteriorFigures:
         figure, (before, after) = panels(2, size=(4.6, 3.8))
         _contours(before, self._cases[0].prior.even_draws(), "grey")
         for index, (case, draws) in enumerate(zip(self._cases, self._draws, strict=True)):
-            if case.distribution.name == "realisations":
+            if case.diagnostics.shape.name == "realisations":
                 after.plot(*draws[:_MOST_DOTS, :2].T, ".", ms=3, color=colour(index))
             else:
                 _contours(after, draws, colour(index))
@@ -105,15 +107,15 @@ class PosteriorFigures:
     def map_diagnostics(self) -> Figure:
         figure, (quantiles, pairs, orders) = panels(3)
         for index, case in enumerate(self._cases):
-            if case.fit is None:
+            if case.diagnostics.expansion is None:
                 continue
-            germs = case.fit.germ_values
+            germs = case.diagnostics.expansion.germ_values
             expected = ndtri((np.arange(len(germs)) + 0.5) / len(germs))
             if germs.size:
                 quantiles.plot(expected, np.sort(germs[:, :2], axis=0), color=colour(index), lw=1)
             if germs.shape[1] > 1:
                 pairs.plot(*germs[:, :2].T, ".", ms=2, alpha=0.4, color=colour(index))
-            gains = case.fit.held_out_gains
+            gains = case.diagnostics.expansion.held_out_gains
             orders.plot(
                 list(gains), np.maximum(list(gains.values()), -0.5), "o-", color=colour(index), label=self._name(case)
             )

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from scalebridge.ensemble.folder import Folder
 from scalebridge.formatting import permeability_rows
-from scalebridge.pipelines.permeability import MEANING, Permeability
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.volumes import write_vtk, write_zarr
+from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.cell import CellComparison

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from scalebridge.pipelines.results import Upscaling
+from scalebridge.pipelines.results import Posteriors
 
 
-def draws_as_csv(result: Upscaling, count: int, seed: int) -> bytes:
+def draws_as_csv(result: Posteriors, count: int, seed: int) -> bytes:
     table = result.sample(count, seed)
     quantities = result.cases[0].posterior.quantities
     units = dict(zip(quantities.names, quantities.units, strict=True))

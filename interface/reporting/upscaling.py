@@ -2,7 +2,7 @@
 
 from scalebridge.ensemble.folder import Folder
 from scalebridge.formatting import population_rows
-from scalebridge.pipelines.results import Upscaling
+from scalebridge.pipelines.results import Calibration, Posteriors
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
 from scalebridge.reporting.page import Plot, write_report, write_summary
 from scalebridge.reporting.spreadsheet import draws_as_csv
@@ -10,7 +10,7 @@ from scalebridge.reporting.spreadsheet import draws_as_csv
 _DRAWS_IN_CSV = 1000
 
 
-def publish_upscaling(result: Upscaling, folder: Folder) -> None:
+def publish_posteriors(result: Posteriors, folder: Folder) -> None:
     """Write `summary.json`, `report.html`, `figures/` and `posterior.csv`."""
     write_summary(folder, result.summary())
     figures, first = PosteriorFigures(result), result.cases[0]
@@ -25,8 +25,16 @@ def publish_upscaling(result: Upscaling, folder: Folder) -> None:
         plots.append(Plot("joint", "Joint contours that enclose 50, 90 and 99 %, or the draws as dots.", figures.joint))
     if len(result.cases) > 1:
         plots.append(Plot("spread", f"Mean and spread against {result.case_dimension}.", figures.spread))
-    if any(case.fit and case.fit.germ_values.size for case in result.cases[:MOST_CASES]):
+    if any(
+        case.diagnostics.expansion and case.diagnostics.expansion.germ_values.size for case in result.cases[:MOST_CASES]
+    ):
         caption = "Mapped samples should follow the dashed line and form a round cloud."
         plots.append(Plot("map", caption, figures.map_diagnostics))
-    write_report(folder, "upscaling.html.jinja", plots, result=result, population=population_rows(result))
+    write_report(
+        folder,
+        "upscaling.html.jinja",
+        plots,
+        result=result,
+        population=population_rows(result) if isinstance(result, Calibration) else None,
+    )
     folder.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

@@ -1,18 +1,18 @@
 """Pressure and flux fields as files: VTK image data for ParaView, and Zarr."""
 
 import numpy as np
+import xarray
 
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.schema import consolidate
-from scalebridge.pipelines.permeability import MEANING, Permeability
+from scalebridge.formats import VERSIONS
+from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 
-FORMAT_VERSION = 1
 VTK_FILE, ZARR_STORE = "fields.vti", "fields.zarr"
+FILES = VTK_FILE, f"{ZARR_STORE}/zarr.json", f"{ZARR_STORE}/.zgroup"
 
 
 def write_zarr(result: Permeability, folder: Folder) -> None:
-    import xarray
-
     names = list("zyx"[-len(result.shape) :])
     solved = list(result.fields.values())
     variables = {"pressure": (["direction", *names], np.array([each.pressure for each in solved], np.float32))}
@@ -26,7 +26,7 @@ def write_zarr(result: Permeability, folder: Folder) -> None:
         name: (np.arange(length) + 0.5) * edge
         for name, length, edge in zip(names, result.shape, result.voxel, strict=True)
     }
-    attributes = {"format_version": FORMAT_VERSION, "boundary": result.boundary, "meaning": MEANING}
+    attributes = {"format_version": VERSIONS["fields"], "boundary": result.boundary, "meaning": MEANING}
     dataset = xarray.Dataset(variables, {**coordinates, "direction": list(result.fields)}, attributes)
     dataset.to_zarr(folder.zarr_store(ZARR_STORE), mode="w", consolidated=False)
     consolidate(folder.zarr_store(ZARR_STORE))

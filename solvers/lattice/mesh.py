@@ -26,10 +26,6 @@ class Lattice:
     areas: np.ndarray
     """(m,) Voronoi facet areas: Σ area × length = 3 × volume."""
 
-    @property
-    def volume(self) -> float:
-        return self.edge**3
-
     @cached_property
     def spans(self) -> np.ndarray:
         """(m, 3) vectors from each bar's first node to its second."""
@@ -53,13 +49,13 @@ class Lattice:
         """The (m, 3 free) matrix B that turns the free nodes' displacements into bar elongations."""
         return compatibility_matrix(self.bars, self.directions, self.free)
 
-    def affine_elongations(self, strains: np.ndarray) -> np.ndarray:
-        """(loads, m) elongations ℓ n·εn if every node followed the uniform strains (loads, 3, 3)."""
-        return np.einsum("bi,lij,bj->lb", self.directions, strains, self.spans, order="C")
+    def middle_slab(self) -> np.ndarray:
+        """Which bars lie in a thin slab half-way along z."""
+        return np.abs(self.nodes[self.bars, 2].mean(axis=1) - self.edge / 2) < 0.4 * np.median(self.lengths)
 
-    def stiffness_matrix(self, moduli: np.ndarray) -> sparse.csr_array:
-        """Bᵀ diag(E A/ℓ) B for the bars' Young's moduli (m,)."""
-        return (self.compatibility.T @ (self.compatibility * (moduli * self.unit_stiffness)[:, None])).tocsr()
+    def affine_elongations(self, strains: np.ndarray, bars: slice = slice(None)) -> np.ndarray:
+        """(loads, m) elongations ℓ n·εn if every node followed the uniform strains (loads, 3, 3)."""
+        return np.einsum("bi,lij,bj->lb", self.directions[bars], strains, self.spans[bars], order="C")
 
 
 def compatibility_matrix(bars: np.ndarray, directions: np.ndarray, free: int) -> sparse.csr_array:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
-from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.kernels.compiled import kernel
 
 _DARTS_PER_SITE = 30
 # Bars in the walls stiffen the cube against stretching along its axes, by 11 % of G on the paper's lattice.

@@ -1,13 +1,37 @@
 """How much of each bar lies in each phase, and the modulus that follows."""
 
-import numpy as np
+from functools import cached_property
+from typing import NamedTuple
 
-from scalebridge.solvers.compiled import kernel
-from scalebridge.solvers.lanes import WIDTH, load, load_at, maximum, minimum, sqrt, store_at
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from scalebridge.geometry.image import Voxelisable
+from scalebridge.geometry.packing import Packing
+from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.kernels.lanes import WIDTH, load, load_at, maximum, minimum, sqrt, store_at
 from scalebridge.solvers.lattice.mesh import Lattice
 
 # Row n keeps the first n lanes of a vector.
 _FIRST_LANES = np.tri(WIDTH + 1, WIDTH, -1)
+
+
+class _BinnedBars(NamedTuple):
+    """Sorted by the cell of a cubic grid that holds their midpoint, and padded by one vector."""
+
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    along_x: np.ndarray
+    along_y: np.ndarray
+    along_z: np.ndarray
+    half_length: np.ndarray
+    inverse_length: np.ndarray
+    starts: np.ndarray
+    cells: int
+    cell_size: float
+    reach: float
 
 
 class SphereCutter:
@@ -15,41 +39,81 @@ class SphereCutter:
 
     def __init__(self, lattice: Lattice) -> None:
         midpoints = lattice.nodes[lattice.bars[:, 0]] + lattice.spans / 2
-        self._reach = lattice.lengths.max() / 2
-        self._cells = max(int(lattice.edge / self._reach), 1)
-        self._cell_size = lattice.edge / self._cells * (1 + 1e-12)
-        cell = np.ravel_multi_index(tuple((midpoints / self._cell_size).astype(int).T), (self._cells,) * 3)
-        self._bar = np.argsort(cell, kind="stable")
-        self._starts = np.searchsorted(cell[self._bar], np.arange(self._cells**3 + 1))
-        columns = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2, 1 / lattice.lengths])[self._bar]
-        self._geometry = np.pad(columns.T, ((0, 0), (0, WIDTH))).copy()
-        self._place = np.argsort(self._bar).astype(np.uint32)
+        reach = lattice.lengths.max() / 2
+        cells = max(int(lattice.edge / reach), 1)
+        size = lattice.edge / cells * (1 + 1e-12)
+        cell = np.ravel_multi_index(tuple((midpoints / size).astype(int).T), (cells,) * 3)
+        order = np.argsort(cell, kind="stable")
+        starts = np.searchsorted(cell[order], np.arange(cells**3 + 1))
+        columns = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2, 1 / lattice.lengths])[order]
+        self._bars = _BinnedBars._make([*np.pad(columns.T, ((0, 0), (0, WIDTH))).copy(), starts, cells, size, reach])
+        self._place = np.argsort(order).astype(np.uint32)
         self._in_cell_order = np.zeros(len(columns) + WIDTH)
 
-    def inside(self, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    def inside(self, packing: Packing) -> np.ndarray:
         """(m,) share θ of each bar's length that lies inside the spheres, which must not overlap."""
-        share = np.empty(len(self._bar))
-        cells = self._starts, self._cells, self._cell_size, self._reach
-        _add_chords(centres, radii, self._geometry, *cells, _FIRST_LANES, self._in_cell_order)
+        share = np.empty(len(self._place))
+        _add_chords(packing, self._bars, _FIRST_LANES, self._in_cell_order)
         _take_and_clear(self._in_cell_order, self._place, share)
         return share
 
 
 class VoxelCutter:
-    """Lays windows of an image over a lattice: array axes 0, 1 and 2 run along x, y and z."""
+    """Lays cubic images over a lattice: array axes 0, 1 and 2 run along x, y and z."""
 
-    def __init__(self, lattice: Lattice, image: np.ndarray, window: int) -> None:
-        self._image = np.ascontiguousarray(image)
-        count = int(np.clip(2 * window * np.median(lattice.lengths) / lattice.edge, 8, 32))
+    def __init__(self, lattice: Lattice, labels: np.ndarray) -> None:
+        """For images with the shape and strides of `labels`, as the windows of one scan have."""
+        edge = len(labels)
+        if labels.shape != (edge,) * 3 or min(labels.strides) < 0:
+            raise ProblemError(f"a lattice needs a cubic specimen, not one of shape {labels.shape}")
+        count = int(np.clip(2 * edge * np.median(lattice.lengths) / lattice.edge, 8, 32))
         along = (np.arange(count) + 0.5) / count
         points = lattice.nodes[lattice.bars[:, 0], None] + along[:, None] * lattice.spans[:, None]
-        voxels = np.minimum((points * window / lattice.edge).astype(int), window - 1)
-        self._offsets = np.ravel_multi_index(tuple(voxels.T), image.shape)
+        self._offsets = (np.minimum((points * edge / lattice.edge).astype(int), edge - 1) @ labels.strides).T.copy()
+        self._span = (edge - 1) * sum(labels.strides) + 1
 
-    def mean_along_bars(self, corner: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(m,) the mean over each bar of the phases' `values`, in the window that starts at `corner`."""
-        start = np.ravel_multi_index(tuple(corner), self._image.shape)
-        return values[self._image.reshape(-1)[start:][self._offsets]].mean(axis=0)
+    def mean_along_bars(self, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(m,) the mean over each bar of the labels' `values`."""
+        # The stretch of the scan's bytes that holds the window, which may be too large to copy for each realisation.
+        return values[as_strided(labels, (self._span,), (1,))[self._offsets]].mean(axis=0)
+
+
+class Cutter:
+    """Lays one lattice over specimens, whether packings or voxels."""
+
+    def __init__(self, lattice: Lattice) -> None:
+        self._lattice = lattice
+        self._for_voxels: dict[tuple, VoxelCutter] = {}
+
+    @cached_property
+    def _for_spheres(self) -> SphereCutter:
+        return SphereCutter(self._lattice)
+
+    def inside(self, specimen: Packing | Voxelisable) -> np.ndarray:
+        """(m,) each bar's share of phase 1, of two."""
+        return (
+            self._for_spheres.inside(specimen)
+            if isinstance(specimen, Packing)
+            else self._mean(specimen, np.arange(2.0))
+        )
+
+    def moduli(self, specimen: Packing | Voxelisable, phase_moduli: np.ndarray) -> np.ndarray:
+        """(m,) each bar as its phases in series."""
+        if isinstance(specimen, Packing):
+            return in_series(self.inside(specimen), *phase_moduli)
+        return 1 / self._mean(specimen, 1 / phase_moduli)
+
+    def _mean(self, specimen: Voxelisable, values: np.ndarray) -> np.ndarray:
+        labels = specimen.voxels().labels
+        if (key := (labels.shape, labels.strides)) not in self._for_voxels:
+            self._for_voxels = {key: VoxelCutter(self._lattice, labels)}
+        return self._for_voxels[key].mean_along_bars(labels, values)
+
+
+def bounds_on_moduli(fractions: np.ndarray, moduli: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lower and upper (K, G): the Reuss and Voigt means of the bars' E, times a homogeneous lattice's K/E and G/E."""
+    reuss, voigt = 1 / (fractions @ (1 / moduli)), fractions @ moduli
+    return np.array([1 / 3, 0.13]) * reuss, np.array([1 / 3, 1 / 5]) * voigt
 
 
 def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
@@ -60,18 +124,9 @@ def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
 
 
 @kernel
-def _add_chords(
-    centres: np.ndarray,
-    radii: np.ndarray,
-    geometry: np.ndarray,
-    starts: np.ndarray,
-    cells: int,
-    size: float,
-    reach: float,
-    first_lanes: np.ndarray,
-    share: np.ndarray,
-) -> None:
-    row = geometry.shape[1]
+def _add_chords(packing: Packing, bars: _BinnedBars, first_lanes: np.ndarray, share: np.ndarray) -> None:
+    centres, radii = packing
+    starts, cells, size, reach = bars.starts, bars.cells, bars.cell_size, bars.reach
     for sphere in range(len(radii)):
         x, y, z, radius = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2], radii[sphere]
         outer = radius + reach
@@ -84,15 +139,15 @@ def _add_chords(
                 low, high = max(int((z - height) / size), 0), min(int((z + height) / size) + 1, cells)
                 stop = starts[column + high]
                 for near in range(starts[column + low], stop, WIDTH):
-                    dx, dy = x - load_at(geometry, near), y - load_at(geometry, row + near)
-                    dz = z - load_at(geometry, 2 * row + near)
-                    along = dx * load_at(geometry, 3 * row + near) + dy * load_at(geometry, 4 * row + near)
-                    along = along + dz * load_at(geometry, 5 * row + near)
+                    dx, dy = x - load_at(bars.x, near), y - load_at(bars.y, near)
+                    dz = z - load_at(bars.z, near)
+                    along = dx * load_at(bars.along_x, near) + dy * load_at(bars.along_y, near)
+                    along = along + dz * load_at(bars.along_z, near)
                     half_chord = sqrt(maximum(radius * radius - dx * dx - dy * dy - dz * dz + along * along, 0.0))
-                    half = load_at(geometry, 6 * row + near)
+                    half = load_at(bars.half_length, near)
                     overlap = maximum(minimum(along + half_chord, half) + minimum(half_chord - along, half), 0.0)
                     overlap = overlap * load(first_lanes, min(stop - near, WIDTH))
-                    store_at(share, near, load_at(share, near) + overlap * load_at(geometry, 7 * row + near))
+                    store_at(share, near, load_at(share, near) + overlap * load_at(bars.inverse_length, near))
 
 
 @kernel

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial import Delaunay
 
-from scalebridge.solvers.compiled import kernel
+from scalebridge.solvers.kernels.compiled import kernel
 
 _MOST_CORNERS = 256
 

@@ -1,1 +1,1 @@
-"""Darcy flow through images and through arrangements of discs."""
+"""The porous paper's own methods: Brownian motion, and finite elements on a cell of discs."""

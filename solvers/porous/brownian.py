@@ -6,14 +6,17 @@ the left column if it leaves on the left or the right.
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from scalebridge.solvers.compiled import inlined, kernel
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.solvers.errors import ProblemError
-from scalebridge.solvers.porous.medium import Medium
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
+from scalebridge.solvers.kernels.compiled import inlined, kernel
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.diffusion.results import DiagonalEstimate
 
 _LEAVES = -1
 _IN_STEP = 8
@@ -24,7 +27,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 def stationary_state(pores: np.ndarray, tolerance: float = 1e-10) -> np.ndarray:
     """The probability of each pixel after infinitely many steps: a Laplace solution, normalised."""
     _inlet(pores)
-    flow = FlowSolver(tolerance=tolerance).solve(Medium.of_pores(pores), "brownian", axes=[1], fields=True)
+    flow = Darcy("brownian", SolverChoice(tolerance=tolerance)).solve(VoxelImage.binary(pores), axes=[1], fields=True)
     pressure = np.nan_to_num(flow.fields[1].pressure)
     return pressure / pressure.sum()
 
@@ -81,7 +84,15 @@ def permeability_of_state(pores: np.ndarray, state: np.ndarray) -> float:
     return float(outflow * (length + 1) / (height * ghost_pressure))
 
 
-def diagonal_view(pores: np.ndarray) -> np.ndarray:
+def diagonal_estimate(darcy: Darcy, image: VoxelImage, k: np.ndarray) -> DiagonalEstimate:
+    """For a square image whose `k` under the Brownian boundary is known."""
+    k_90, k_0 = np.diag(k).tolist()
+    k_45 = float(darcy.solve(VoxelImage(_diagonal_view(image.labels)), [1]).k[1, 1])
+    periodic = float(replace(darcy, boundary="periodic").solve(image).k[0, 1])
+    return DiagonalEstimate(k_0, k_90, k_45, k_45 - (k_0 + k_90) / 2, periodic)
+
+
+def _diagonal_view(pores: np.ndarray) -> np.ndarray:
     """A square image, taken as periodic, seen along (1, 1): √2 times as high and 1/√2 times as long."""
     edge = len(pores)
     height, length = round(edge * np.sqrt(2)), max(round(edge / np.sqrt(2)), 1)

@@ -12,8 +12,6 @@ import numpy as np
 MOST_MAPPED_AXES = 6
 _HIGHEST_ORDER = 4
 _SAMPLES_PER_COEFFICIENT = 10
-_BISECTIONS = 60
-_FAR = 1e3
 
 
 @dataclass(frozen=True)
@@ -30,17 +28,6 @@ class TransportMap:
         if self._triangular is not None:
             germs[:, :MOST_MAPPED_AXES] = self._triangular.evaluate(white[:, :MOST_MAPPED_AXES].copy())
         return germs
-
-    def invert(self, germs: np.ndarray) -> np.ndarray:
-        """Whitened samples (n, d) of germ values (n, d), by bisection on one axis after the other."""
-        white = germs.copy()
-        for axis in range(min(germs.shape[1], MOST_MAPPED_AXES)):
-            low, high = np.full(len(germs), -_FAR), np.full(len(germs), _FAR)
-            for _ in range(_BISECTIONS):
-                white[:, axis] = (low + high) / 2
-                above = self.evaluate(white)[:, axis] > germs[:, axis]
-                low, high = np.where(above, low, white[:, axis]), np.where(above, white[:, axis], high)
-        return white
 
 
 def fit_transport_map(white: np.ndarray) -> TransportMap:

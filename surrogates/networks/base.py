@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scalebridge.surrogates.networks.bounds import Cells, Potentials, on_faces
+from scalebridge.surrogates.networks.bounds import PeriodicCells, Potentials, on_faces
 from scalebridge.surrogates.networks.guarantee import Bounded
 
 Batch = Mapping[str, Tensor]
@@ -45,7 +45,7 @@ class Network(nn.Module, ABC):
         """Take the scale of the targets from a first sample."""
 
     @abstractmethod
-    def potentials(self, cells: Cells) -> Potentials: ...
+    def potentials(self, cells: PeriodicCells) -> Potentials: ...
 
 
 def pixel_last(features: Tensor) -> Tensor:
@@ -115,6 +115,6 @@ class FluxNetwork(SupervisedNetwork):
         flux = self._flux(pores, self.directions[0])[:, None].cpu().numpy()
         return Estimate(flux[:, :, self.directions[0]].mean(axis=(2, 3)), flux)
 
-    def potentials(self, cells: Cells) -> Potentials:
+    def potentials(self, cells: PeriodicCells) -> Potentials:
         flux = torch.stack([self._flux(cells.pores, direction) for direction in (0, 1)], dim=1)
         return cells.nearest_potentials(cells.open * on_faces(flux.to(cells.pores).nan_to_num(0, 0, 0)))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from scalebridge.surrogates.networks.obstacles import Obstacles
+from scalebridge.surrogates.networks.solid_clusters import SolidClusters
 
 
 @dataclass(frozen=True)
@@ -56,20 +56,20 @@ def inverse_laplacian(source: Tensor) -> Tensor:
     return torch.fft.irfft2(torch.fft.rfft2(source) * (1 / eigenvalues), s=(height, width))
 
 
-class Cells:
+class PeriodicCells:
     """A batch of periodic images (n, H, W), 1 in the pores, in the precision of the calculation."""
 
-    def __init__(self, pores: Tensor, obstacles: Obstacles | None = None) -> None:
+    def __init__(self, pores: Tensor, obstacles: SolidClusters | None = None) -> None:
         self.pores = pores
         self.open = torch.stack([pores * pores.roll(1, -2), pores * pores.roll(1, -1)], dim=1)[:, None]
-        self.obstacles = obstacles or Obstacles.of(pores)
+        self.obstacles = obstacles or SolidClusters.of(pores)
         self._unit = torch.eye(2).to(pores)[:, :, None, None]
 
-    def single(self) -> "Cells":
+    def single(self) -> "PeriodicCells":
         """The same in single precision."""
         known = self.obstacles
-        rounded = Obstacles(known.cluster, known.weight.float(), known.linear.float(), known.admissible.float())
-        return Cells(self.pores.float(), rounded)
+        rounded = SolidClusters(known.cluster, known.weight.float(), known.linear.float(), known.admissible.float())
+        return PeriodicCells(self.pores.float(), rounded)
 
     def fluxes(self, potentials: Potentials) -> tuple[Tensor, Tensor]:
         """The flux that the pressure drives, and the one that the stream function carries."""

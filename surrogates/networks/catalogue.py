@@ -7,15 +7,16 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from scalebridge.errors import InputError
+from scalebridge.formats import VERSIONS, require_readable
 from scalebridge.surrogates.errors import ModelError
 from scalebridge.surrogates.networks.base import Network
 from scalebridge.surrogates.networks.fourier import FourierNetwork
 from scalebridge.surrogates.networks.potential import PotentialNetwork
 from scalebridge.surrogates.networks.uresnet import DirectRegressor, UResNet
 
-FORMAT_VERSION = 1
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 ARCHITECTURES: dict[str, Callable[..., Network]] = {
     "potentials": PotentialNetwork,
@@ -28,7 +29,7 @@ _LARGEST_OPTION = 1024
 
 
 class Description(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = VERSIONS["model"]
     architecture: str
     options: dict[str, int | float]
     boundary: str
@@ -53,12 +54,12 @@ def read_description(content: bytes | None, origin: str) -> Description:
         raise ModelError(f"{origin} holds no {DESCRIPTION_FILE}: give the folder that was the --out of `train`")
     try:
         record = json.loads(content)
-        version = record["format_version"]
-        if version <= FORMAT_VERSION:
-            return Description.model_validate(record)
-    except (ValueError, ValidationError, KeyError, TypeError) as error:
+        require_readable("model", record["format_version"], origin)
+        return Description.model_validate(record)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{origin}/{DESCRIPTION_FILE} is damaged, or is not a Scalebridge model") from error
-    raise ModelError(f"{origin} has model format {version}, newer than this release reads: upgrade Scalebridge")
 
 
 def load_network(read: Callable[[str], bytes | None], origin: str) -> tuple[Network, Description]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from scalebridge.surrogates.networks.bounds import Cells, Potentials, centred
+from scalebridge.surrogates.networks.bounds import PeriodicCells, Potentials, centred
 
 # Covers the rounding in the sums, which are in double precision.
 _MARGIN = 1e-11
@@ -33,7 +33,7 @@ class Bounded:
 
 
 @torch.no_grad()
-def bounded(cells: Cells, potentials: Potentials) -> Bounded:
+def bounded(cells: PeriodicCells, potentials: Potentials) -> Bounded:
     """`cells` must be in double precision. Potentials that are not finite, or absurdly large, are cut back."""
     limit = 100.0 * sum(cells.pores.shape[1:])
     pressure, stream = (

@@ -17,7 +17,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scalebridge.surrogates.networks.base import Batch, Estimate, Network, pixel_last
-from scalebridge.surrogates.networks.bounds import Cells, Potentials, circulation, drop, inflow, inverse_laplacian
+from scalebridge.surrogates.networks.bounds import (
+    PeriodicCells,
+    Potentials,
+    circulation,
+    drop,
+    inflow,
+    inverse_laplacian,
+)
 from scalebridge.surrogates.networks.guarantee import bounded
 
 _FIELDS = 4
@@ -87,7 +94,7 @@ class PotentialNetwork(Network):
         super().__init__()
         self.stages = nn.ModuleList(_PeriodicUNet(4 + 3 * _FIELDS, 3 * _FIELDS, width) for _ in range(stages))
 
-    def forward(self, cells: Cells) -> Iterator[tuple[Potentials, Tensor, Tensor]]:
+    def forward(self, cells: PeriodicCells) -> Iterator[tuple[Potentials, Tensor, Tensor]]:
         """After each stage: the potentials, and the two fluxes that belong to them."""
         obstacles, device = cells.obstacles, cells.pores.device.type
         on_obstacle = obstacles.cluster[:, None] > 0
@@ -117,7 +124,7 @@ class PotentialNetwork(Network):
             yield potentials, driven, carried
 
     def loss(self, batch: Batch) -> Tensor:
-        cells = Cells(batch["geometry"])
+        cells = PeriodicCells(batch["geometry"])
         floor = _FLOOR * torch.eye(2, device=cells.pores.device)
         losses = []
         for _, driven, carried in self(cells):
@@ -135,11 +142,11 @@ class PotentialNetwork(Network):
         )
         return {"geometry": pores.mT.contiguous() if pores.shape[1] == pores.shape[2] and rng.random() < 0.5 else pores}
 
-    def potentials(self, cells: Cells) -> Potentials:
+    def potentials(self, cells: PeriodicCells) -> Potentials:
         *_, (potentials, _, _) = self(cells.single())
         return potentials
 
     def estimate(self, pores: Tensor) -> Estimate:
-        cells = Cells(pores.double())
+        cells = PeriodicCells(pores.double())
         result = bounded(cells, self.potentials(cells))
         return Estimate(np.diagonal(result.k, axis1=1, axis2=2), result.flux, result)

@@ -10,9 +10,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, distributed, nn
 
+from scalebridge.formats import VERSIONS
 from scalebridge.surrogates.errors import DivergedError
 from scalebridge.surrogates.networks.base import Batch, Network
-from scalebridge.surrogates.networks.catalogue import FORMAT_VERSION, build_network, packed
+from scalebridge.surrogates.networks.catalogue import build_network, packed
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _WARM_UP = 0.03
@@ -20,20 +21,26 @@ _CALIBRATION_EXAMPLES = 64
 _EVALUATION_BATCH = 16
 
 
-class Examples(Protocol):
+class ExampleStream(Protocol):
     def __len__(self) -> int: ...
 
-    def shard(self, rank: int, ranks: int) -> "Examples": ...
+    def shard(self, rank: int, ranks: int) -> "ExampleStream": ...
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[dict[str, np.ndarray]]: ...
+
+
+class Files(Protocol):
+    def read(self, name: str) -> bytes | None: ...
+
+    def write(self, name: str, content: bytes) -> None: ...
 
 
 @dataclass(frozen=True)
 class Plan:
     architecture: str
     options: Mapping[str, Any]
-    training: Examples
-    validation: Examples
+    training: ExampleStream
+    validation: ExampleStream
     epochs: int
     batch: int
     """Over all ranks together."""
@@ -69,7 +76,7 @@ class _Objective(nn.Module):
         return self.network.loss(batch)
 
 
-class Trainer:
+class _Trainer:
     """Adam, with a short warm-up and a cosine decay. Every epoch is seeded, so resuming changes nothing."""
 
     def __init__(self, plan: Plan, device: torch.device, checkpoint: bytes | None = None) -> None:
@@ -93,8 +100,7 @@ class Trainer:
         self._autocast = torch.autocast(device.type, torch.float16 if old_gpu else torch.bfloat16, mixed)
         self._scaler = torch.amp.GradScaler(device.type, enabled=mixed and old_gpu)
 
-    def run(self, report: Callable[[int, bytes | None], None]) -> None:
-        """After each epoch `report` gets its number and, on rank 0, a checkpoint."""
+    def run(self, files: Files, progress: Callable[[int, int], None]) -> None:
         for epoch in range(len(self._history), self._plan.epochs):
             training, validation = self._train(epoch), self._validate()
             if not math.isfinite(training + validation):
@@ -102,7 +108,9 @@ class Trainer:
             if validation < min((row[1] for row in self._history), default=math.inf):
                 self._best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
             self._history.append([training, validation, self._drift()])
-            report(epoch + 1, self._checkpoint() if self._rank == 0 else None)
+            if self._rank == 0:
+                files.write(CHECKPOINT_FILE, self._checkpoint())
+            progress(epoch + 1, self._plan.epochs)
 
     def _tensors(self, arrays: Mapping[str, np.ndarray]) -> Batch:
         return {name: torch.from_numpy(array).to(self._device) for name, array in arrays.items()}
@@ -159,7 +167,7 @@ class Trainer:
 
     def _checkpoint(self) -> bytes:
         state = {
-            "format_version": torch.tensor(FORMAT_VERSION),
+            "format_version": torch.tensor(VERSIONS["model"]),
             "history": torch.tensor(self._history, dtype=torch.float64),
         }
         state |= {f"current.{name}": tensor for name, tensor in self.network.state_dict().items()}
@@ -174,6 +182,13 @@ class Trainer:
         fresh = self._optimiser.state_dict()
         fresh["state"] = {number: _under(state, f"adam.{number}.") for number in fresh["param_groups"][0]["params"]}
         self._optimiser.load_state_dict(fresh)
+
+
+def optimise(
+    plan: Plan, device: torch.device, files: Files, progress: Callable[[int, int], None] = lambda done, total: None
+) -> None:
+    """Go on from the checkpoint among `files`, and write a new one after each epoch."""
+    _Trainer(plan, device, files.read(CHECKPOINT_FILE)).run(files, progress)
 
 
 def _under(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scalebridge.surrogates.networks.base import Batch, Estimate, FluxNetwork, SupervisedNetwork
-from scalebridge.surrogates.networks.bounds import Cells, Potentials
+from scalebridge.surrogates.networks.bounds import PeriodicCells, Potentials
 
 # The paper gives the number of parameters, about 844,000, but not the widths.
 _WIDTHS = (16, 32, 48, 64, 64)
@@ -78,7 +78,7 @@ class DirectRegressor(SupervisedNetwork):
     def estimate(self, pores: Tensor) -> Estimate:
         return Estimate(self.output(self.upright(pores)).cpu().numpy())
 
-    def potentials(self, cells: Cells) -> Potentials:
+    def potentials(self, cells: PeriodicCells) -> Potentials:
         """It knows no field, so its bounds are those of uniform flow, and the solver does the work."""
         nothing = torch.zeros_like(cells.open[:, 0])
         return Potentials(nothing, nothing)

@@ -2,7 +2,8 @@ import pytest
 
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import ConcreteStudy
-from scalebridge.configs.loading import load_study, presets, study_text
+from scalebridge.configs.loading import presets, study_text
+from scalebridge.pipelines.kinds import load_study
 
 
 def test_the_concrete_preset_spells_out_the_defaults():
@@ -89,6 +90,41 @@ def test_a_bad_file_is_named(content, message, tmp_path):
     (tmp_path / "s.yaml").write_text(content)
     with pytest.raises(StudyError, match=message):
         load_study(tmp_path / "s.yaml")
+
+
+ROD = {"fine": "rod:fine", "coarse": "rod:coarse", "measurements": ["a"], "prior.E": {"mean": 1, "std": 1}}
+
+
+@pytest.mark.parametrize(
+    ("study", "overrides", "key"),
+    [
+        ("fe2-graded", {"noise": 0.1}, "noise"),
+        ("fe2-graded", {"precision": 0.1}, "precision"),
+        ("fe2-graded", {"realisations": 5}, "realisations"),
+        (ROD, {"lattice.bars": 2000}, "lattice"),
+        (ROD, {"strain": 0.1}, "strain"),
+        (ROD | {"Inclusions": 5}, {}, "inclusions"),
+        ({"fine": "rod:fine"}, {"solver": "scipy"}, "solver"),
+        ({"fine": "rod:fine"}, {"measurements": ["a"]}, "measurements"),
+        ("porous", {"image": "scan.tif", "obstacles.count": 3}, "obstacles"),
+        ("porous", {"image": "scan.tif", "size": 32}, "size"),
+        ("porous", {"surrogate.tolerance": 0.1, "tolerance": 1e-9}, "tolerance"),
+        ("concrete", {"image": "scan.tif", "fraction": 0.3}, "fraction"),
+        ("concrete", {"image.path": "scan.tif", "image.phases": {0: 1}, "material.matrix": 5}, "material"),
+        ("concrete", {"most_realisations": 5}, "most_realisations"),
+        ("concrete", {"substeps": 5}, "substeps"),
+    ],
+)
+def test_a_key_that_a_study_does_not_use_is_refused(study, overrides, key):
+    with pytest.raises(StudyError, match=f"does not use `{key}`"):
+        load_study(study, overrides)
+
+
+def test_a_presets_keys_that_an_override_leaves_unused_are_dropped(tmp_path):
+    assert "fraction" not in study_text(load_study("concrete-anisotropic", {"image": "scan.tif"}))
+    assert "lattice" not in study_text(load_study("concrete", {"fine": "rod:fine"}))
+    (tmp_path / "edited.yaml").write_text(presets()["porous"].replace("# image", "image"))
+    assert "size" not in study_text(load_study(tmp_path / "edited.yaml"))
 
 
 def test_a_misspelt_preset_is_suggested():

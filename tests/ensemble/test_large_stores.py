@@ -12,7 +12,7 @@ from toys import fill
 import scalebridge
 from scalebridge.ensemble import examples
 from scalebridge.ensemble.examples import Examples
-from scalebridge.ensemble.folder import open_folder
+from scalebridge.ensemble.locations import open_folder
 from scalebridge.pipelines.scaling import Trivial
 
 

@@ -9,9 +9,9 @@ from toys import Toy, expected, fill, solved
 
 import scalebridge
 from scalebridge.ensemble.errors import RefusedError, RunError
-from scalebridge.ensemble.folder import open_folder
+from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.pipelines.generate import RunOptions
+from scalebridge.pipelines.runs import RunOptions
 
 
 @pytest.mark.filterwarnings("error")

@@ -86,17 +86,19 @@ def test_a_dependence_of_three_is_kept(tmp_path):
 def test_a_few_defective_specimens_set_the_5_per_cent_value(tmp_path):
     case, data = upscaled(shapes.defective, tmp_path)
     assert case.statistics["q0"].q05 == pytest.approx(np.quantile(data, 0.05), rel=0.005)
-    assert [each.number for each in case.outliers] == np.flatnonzero(data < 25).tolist()
+    assert [each.number for each in case.irregular.outliers] == np.flatnonzero(data < 25).tolist()
 
 
 @pytest.mark.parametrize(("value", "kept"), [(-9999, False), (1e300, False), (30_000, True), (0.03, True)])
 def test_one_wild_realisation_is_named(value, kept, tmp_path):
     case, data = upscaled(shapes.log_normal, tmp_path, replaced={"17": value})
-    assert [(each.number, each.value, each.kept) for each in case.outliers] == [(17, pytest.approx(value), kept)]
+    assert [(each.number, each.value, each.kept) for each in case.irregular.outliers] == [
+        (17, pytest.approx(value), kept)
+    ]
     assert f"realisation 17 (q0 = {value:g})" in (tmp_path / "report.html").read_text()
     assert not any("coarse model" in note for note in case.notes)
     assert_alike(drawn(case), data if kept else np.delete(data, 17, axis=0))
-    assert case.knowledge["q0"].spread_known == (value != 30_000)
+    assert case.diagnostics.knowledge["q0"].spread_known == (value != 30_000)
 
 
 def test_data_beyond_a_bound_name_the_bound(tmp_path):
@@ -152,5 +154,5 @@ def test_the_shape_that_is_named_is_the_one_that_is_drawn_from(tmp_path):
 def test_too_few_realisations_give_unknown(count, tmp_path):
     case, data = upscaled(shapes.two_peaks, tmp_path, realisations=count)
     assert (case.check.passed, case.check.verdict) == (None, "unknown")
-    assert case.knowledge["q0"].spread_known == (count > 1)
+    assert case.diagnostics.knowledge["q0"].spread_known == (count > 1)
     assert case.statistics["q0"].mean == pytest.approx(data.mean(), rel=0.02)

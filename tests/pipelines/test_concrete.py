@@ -29,7 +29,7 @@ def test_the_papers_study_matches_the_closed_form_under_any_prior(tmp_path):
         for case, energy in zip(result.cases, stored(tmp_path), strict=True):
             assert_matches(case, inverted(energy))
             assert case.check.passed
-            assert case.distribution.name == "expansion"
+            assert case.diagnostics.shape.name == "expansion"
     few, many = (case.statistics["K"] for case in result.cases)
     assert (few.mean, many.mean) == pytest.approx((4820, 4690), rel=0.01)
     assert few.std > 2 * many.std
@@ -49,13 +49,13 @@ def test_mixed_loads_need_a_nonlinear_update_and_get_it(tmp_path):
     loads = {"uniaxial": [1, 0, 0], "biaxial": [1, 1, 0]}
     case = scalebridge.upscale("concrete", tmp_path, SMALL | {"loads": loads, "realisations": 200}).cases[0]
     weights = 0.003**2 * 100**3 * np.array([[1 / 2, 2 / 3], [2, 2 / 3]])
-    assert case.filter.method != "linear"
+    assert case.diagnostics.filter.method != "linear"
     assert_matches(case, np.linalg.solve(weights, stored(tmp_path)[0].T).T)
 
 
 def test_one_load_leaves_the_other_modulus_to_the_prior(tmp_path):
     case = scalebridge.upscale("concrete", tmp_path, SMALL | HALF | {"loads": {"pressure": [-1, -1, -1]}}).cases[0]
-    assert [each.determined for each in case.knowledge.values()] == [True, False]
+    assert [each.determined for each in case.diagnostics.knowledge.values()] == [True, False]
     assert case.statistics["G"].std == pytest.approx(1250, rel=0.01)
     assert "Not identified" in case.notes[0]
 

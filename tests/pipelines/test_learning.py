@@ -5,15 +5,17 @@ from importlib import resources
 
 import numpy as np
 import pytest
+import torch
 from darcy import reference_k
 from PIL import Image
 from support import run, run_json, snapshot, stored
 
 import scalebridge
 from scalebridge.ensemble.folder import LocalFolder
+from scalebridge.geometry.shapes import Obstacles
 from scalebridge.pipelines.predict import Predictor
-from scalebridge.solvers.porous.geometry import Obstacles
 from scalebridge.surrogates.metrics import flux_errors
+from scalebridge.surrogates.networks.catalogue import build_network, load_network
 
 DISCS = Obstacles.random(np.random.default_rng(0), 9, (0.06, 0.14), (1, 1)).pores((64, 64))
 
@@ -102,8 +104,15 @@ def test_each_model_learns_is_saved_and_predicts(data, model, tmp_path):
     )
     assert [description["training"][part] for part in ("train", "validation", "test")] == [48, 6, 6]
     assert "finite elements" in (tmp_path / "report.html").read_text()
-    prediction = scalebridge.predict(DISCS, model=tmp_path)
-    assert prediction.k == pytest.approx(reference_k(DISCS, "periodic"), abs=0.01)
+    # The network alone, as saved: `predict` would let the solver mend any weights.
+    saved, description = load_network(LocalFolder(tmp_path).read, "the model")
+    torch.manual_seed(0)
+    untrained = build_network(model, description.options).eval()
+    pores, k = torch.from_numpy(stored(data, "geometry")[:48]), np.diagonal(stored(data, "k")[:48], axis1=1, axis2=2)
+    with torch.no_grad():
+        errors = [np.abs(each.estimate(pores).k - k[:, each.directions]).mean() for each in (saved, untrained)]
+    assert errors[0] < min(errors[1] / 2, k.std())
+    assert scalebridge.predict(DISCS, model=tmp_path).k == pytest.approx(reference_k(DISCS, "periodic"), abs=0.01)
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights_and_another_is_refused(data, tmp_path, monkeypatch):

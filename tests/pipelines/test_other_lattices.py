@@ -4,8 +4,8 @@ from scipy.spatial.distance import pdist, squareform
 from support import stored
 
 import scalebridge
-from scalebridge.solvers.packing import fuller_radii, pack_spheres
-from scalebridge.surrogates.quantities import to_matrices
+from scalebridge.geometry.packing import fuller_radii, pack_spheres
+from scalebridge.surrogates.tensors import to_matrices
 
 COARSE = {"lattice.bars": 3000, "workers": 0}
 
@@ -16,7 +16,7 @@ def test_a_fuller_curve_packs_at_forty_percent():
     assert volumes.sum() == pytest.approx(0.4e6)
     for sieve in (6, 10, 15):
         assert volumes[2 * radii < sieve].sum() / 0.4e6 == pytest.approx((sieve**0.5 - 2) / (20**0.5 - 2), abs=0.02)
-    centres = pack_spheres(radii, 100, np.random.default_rng(0))
+    centres = pack_spheres(radii, 100, np.random.default_rng(0)).centres
     assert (pdist(centres) >= squareform(np.add.outer(radii, radii), checks=False)).all()
     assert (np.abs(centres - 50) <= 50 - radii[:, None]).all()
 
@@ -58,7 +58,7 @@ def test_the_plastic_study_determines_four_parameters_and_tests_them_on_unseen_s
     case = scalebridge.upscale("concrete-plastic", tmp_path, COARSE | {"realisations": 32}).cases[0]
     elastic = stored(tmp_path, "stored")[0, :, :2] / (np.array([4.5, 1.5]) * 1.5e-4**2 * 1e6)
     assert [case.statistics[name].mean for name in "KG"] == pytest.approx(elastic.mean(axis=0), rel=1e-3)
-    assert all(each.determined for each in case.knowledge.values())
+    assert all(each.determined for each in case.diagnostics.knowledge.values())
     assert case.facts["energy_imbalance"] < 0.02
-    unseen = {each.name: abs(each.relative_gap) for each in case.comparisons if not each.fitted}
+    unseen = {each.name: abs(each.relative_gap) for each in case.measurements.comparisons if not each.fitted}
     assert max(unseen[f"{energy}, step {step}"] for energy in ("stored", "dissipated") for step in (5, 7)) < 0.15

@@ -54,7 +54,7 @@ def test_a_command_gets_its_template_no_shell_and_a_time_limit(tmp_path):
         "  options: {note: '$(touch x); {a}'}\nworkers: 0\nrealisations: 40"
     )
     case = scalebridge.upscale(tmp_path / "study.yaml", tmp_path / "run").cases[0]
-    assert case.failures == {
+    assert case.irregular.failures == {
         3: "SimulatorError: exit status 1: mesh inverted",
         5: "SimulatorError: no result within the time limit of 4 s",
     }
@@ -81,7 +81,7 @@ def test_a_parameter_that_half_of_the_specimens_only_bound_is_not_called_determi
     study = {name: {"factory": f"yielding:{name}", "folder": tmp_path} for name in ("fine", "coarse")}
     study |= {"prior": {"E": {"mean": 1e5, "std": 1e5}, "y": {"mean": 150, "std": 150}}, "measurements": ["a", "b"]}
     case = scalebridge.upscale(study, tmp_path / "run", {"realisations": 200, "workers": 0}).cases[0]
-    assert [each.determined for each in case.knowledge.values()] == [True, False]
+    assert [each.determined for each in case.diagnostics.knowledge.values()] == [True, False]
     assert not case.check.passed
 
 

@@ -9,9 +9,9 @@ from darcy import reference_k
 from support import run, run_json, stored
 
 import scalebridge
-from scalebridge.solvers.porous.fem.macro import MacroProblem
-from scalebridge.solvers.porous.geometry import Obstacles
-from scalebridge.surrogates.quantities import to_matrices
+from scalebridge.ensemble.experiment import realisation_rng
+from scalebridge.geometry.shapes import Obstacles
+from scalebridge.surrogates.tensors import to_matrices
 
 HERE = {"workers": 0}
 DISCS = Obstacles.random(np.random.default_rng(0), 9, (0.06, 0.14), (1, 1)).pores((48, 48))
@@ -32,6 +32,14 @@ def test_the_command_reports_nulls_both_porosities_and_its_choice(tmp_path):
     assert re.search(r"k +0.5 +0.5 +0.5", text)
     assert "value 0 with 0.5" in text
     assert "not the Stokes permeability" in text
+
+
+def test_a_masked_array_is_a_specimen_of_its_own_shape():
+    y, x = np.mgrid[:20, :20]
+    outside, holes = (y - 9.5) ** 2 + (x - 9.5) ** 2 > 100, (y % 3 == 1) & (x % 3 == 1)
+    core = np.ma.masked_invalid(np.where(outside, np.nan, holes)[None].repeat(6, axis=0))
+    result = scalebridge.permeability(core, axes=[0])
+    assert (result.porosity, result.k[0, 0]) == pytest.approx((holes[~outside].mean(),) * 2)
 
 
 def test_an_image_needs_no_ray():
@@ -123,11 +131,18 @@ def test_windows_of_a_scan_scatter_less_as_they_grow(tmp_path):
 
 
 @pytest.mark.parametrize("cells", ["fem", "pixels"])
-def test_fe2_with_one_cell_everywhere_is_the_homogenised_solution(tmp_path, cells):
+def test_fe2_with_one_cell_everywhere_has_that_cells_tensor_and_conserves_mass(tmp_path, cells):
     study = HERE | {"identical": True, "grading": [1, 1], "macro.elements": [2, 2], "cells": cells, "resolution": 24}
     result = scalebridge.fe2("fe2-graded", tmp_path, study)
-    homogenised = MacroProblem((2, 2), (2.0, 1.0)).solve(np.broadcast_to(result.k[0], (16, 2, 2)))
-    assert result.flow.pressure == pytest.approx(homogenised.pressure, abs=1e-12)
+    # With one tensor everywhere, the pressure is odd about the middle.
+    order = np.lexsort(result.flow.nodes.T)
+    assert result.flow.pressure[order] + result.flow.pressure[order[::-1]] == pytest.approx(1, abs=1e-9)
+    assert (result.k == result.k[0]).all()
+    discs = Obstacles.random(realisation_rng(0, 0), 9, (0.06, 0.14), (1, 1))
+    assert result.k[0] == pytest.approx(
+        reference_k(discs.pores((24 if cells == "pixels" else 400,) * 2), "periodic"), abs=0.015
+    )
+    assert result.flow.flux[:, 0].mean() == pytest.approx(result.flow.discharge)
     assert 1 / np.linalg.inv(result.k[0])[0, 0] <= result.flow.effective_k <= result.k[0, 0, 0]
 
 

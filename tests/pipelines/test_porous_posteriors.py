@@ -9,7 +9,7 @@ from scipy import stats
 from support import ROOT, reference_data, run, sets, stored
 
 import scalebridge
-from scalebridge.surrogates.quantities import to_matrices
+from scalebridge.surrogates.tensors import to_matrices
 
 
 def upscale(folder, overrides):
@@ -68,7 +68,7 @@ def test_one_open_cell_in_a_hundred_gives_no_verdict(tmp_path):
     )
     assert re.search(r"100 +0.010\d* ± 0.02\d* .* ± unknown +unknown", printed.stdout)
     assert "passed" not in printed.stdout + (tmp_path / "report.html").read_text()
-    assert scalebridge.load(tmp_path).cases[0].knowledge["k01"].std_error is None
+    assert scalebridge.load(tmp_path).cases[0].diagnostics.knowledge["k01"].std_error is None
 
 
 @pytest.mark.parametrize("boundary", ["sealed", "periodic"])

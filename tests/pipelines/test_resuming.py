@@ -6,8 +6,8 @@ from toys import Toy
 import scalebridge
 from scalebridge.configs.base import Section, Study
 from scalebridge.ensemble.errors import RefusedError
-from scalebridge.ensemble.folder import open_folder
-from scalebridge.pipelines.generate import RunOptions, claimed_run
+from scalebridge.ensemble.locations import open_folder
+from scalebridge.pipelines.runs import RunOptions, claimed_run
 
 SCAN = {"image": str(ROOT / "examples/fibres.tif")}
 LATTICE = {"lattice.bars": 1000, "inclusions": [5, 10]}
@@ -65,6 +65,14 @@ def test_a_simulators_measurements_keep_their_order(tmp_path):
     scalebridge.generate(*rod, {"workers": 0, "realisations": 2})
     with pytest.raises(scalebridge.InputError, match="order of the measurements"):
         scalebridge.generate(*rod, {"measurements": dict.fromkeys(["large", "medium", "small"], "MPa")})
+
+
+def test_the_lattice_does_not_add_to_a_simulators_run(tmp_path):
+    (tmp_path / "pair.py").write_text("make = lambda: lambda *arguments: [1.0, 2.0]")
+    pair, prior = {"factory": "pair:make", "folder": tmp_path}, {"E": {"mean": 1, "std": 1}}
+    scalebridge.generate({"fine": pair, "workers": 0, "realisations": 2}, tmp_path / "run")
+    with pytest.raises(scalebridge.InputError, match="different study"):
+        scalebridge.generate({"coarse": pair, "prior": prior}, tmp_path / "run")
 
 
 def test_a_key_of_a_later_release_resumes_at_its_default_only(tmp_path):

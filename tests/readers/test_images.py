@@ -79,7 +79,7 @@ def test_one_mask_however_it_is_saved(name, tmp_path):
     (PLANES | VOLUMES)[name](tmp_path / name)
     mask, image = PLANE if name in PLANES else VOLUME, open_image(tmp_path / name)
     assert image.shape == mask.shape
-    assert np.array_equal(segment(image.read()).phases, mask)
+    assert np.array_equal(segment(image.read()).labels, mask)
     assert np.array_equal(scalebridge.permeability(tmp_path / name).k, scalebridge.permeability(mask).k, equal_nan=True)
 
 
@@ -145,8 +145,8 @@ def test_an_unclear_choice_of_pore_is_refused(values, choice, message):
 
 
 def test_choices_of_pore():
-    assert np.array_equal(segment(GREY, label=0).phases, ~PLANE)
-    assert np.array_equal(segment(GREY, below=100).phases, ~PLANE)
-    assert segment(np.arange(6)[None], above=1, below=4).phases.tolist() == [[0, 0, 1, 1, 0, 0]]
-    assert segment(np.full((2, 2), 255)).phases.all()
-    assert not segment(np.zeros((2, 2)), label=1).phases.any()
+    assert np.array_equal(segment(GREY, label=0).labels, ~PLANE)
+    assert np.array_equal(segment(GREY, below=100).labels, ~PLANE)
+    assert segment(np.arange(6)[None], above=1, below=4).labels.tolist() == [[0, 0, 1, 1, 0, 0]]
+    assert segment(np.full((2, 2), 255)).labels.all()
+    assert not segment(np.zeros((2, 2)), label=1).labels.any()

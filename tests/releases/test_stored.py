@@ -83,6 +83,15 @@ def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
 
 
 @every_release
+def test_study_files_with_keys_that_their_studies_do_not_use_still_resume(release):
+    scalebridge.fe2("stored/fe2/study.yaml", "stored/fe2")
+    here = {"fine.folder": "examples/rod", "coarse.folder": "examples/rod"}
+    assert scalebridge.upscale("stored/custom/study.yaml", "stored/custom", here).run.solved == 0
+    scan = {"image.path": "examples/fibres.tif"}
+    assert scalebridge.upscale("stored/windows/study.yaml", "stored/windows", scan).run.solved == 0
+
+
+@every_release
 def test_a_runs_own_study_file_resumes_it_and_another_study_does_not(release):
     assert scalebridge.upscale("stored/concrete/study.yaml", "stored/concrete").run.solved == 0
     with pytest.raises(scalebridge.InputError, match=r"different study \(fraction was 0.25, now 0.2\)"):

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.geometry.shapes import Obstacles
+from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.porous import brownian
-from scalebridge.solvers.porous.geometry import Obstacles
-from scalebridge.solvers.porous.medium import Medium
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def test_iteration_reaches_the_directly_solved_state(pores):
     stationary = brownian.stationary_state(pores, 1e-12)
     assert brownian.iterate(pores, [20_000])[0] == pytest.approx(stationary, abs=1e-8)
     assert stationary[7, 10] == 0
-    k = FlowSolver(tolerance=1e-10).solve(Medium.of_pores(pores), "brownian").k[1, 1]
+    k = Darcy("brownian", SolverChoice(tolerance=1e-10)).solve(VoxelImage.binary(pores)).k[1, 1]
     assert brownian.permeability_of_state(pores, stationary) == pytest.approx(k, rel=1e-5)
 
 
@@ -50,7 +51,7 @@ def test_a_blocked_cell_fills_evenly_up_to_the_wall():
 def test_the_diagonal_view_runs_along_a_diagonal_stripe():
     stripe = np.subtract(*np.indices((60, 60))) % 60 < 30
     along, across = (
-        FlowSolver().solve(Medium.of_pores(brownian.diagonal_view(each)), "brownian") for each in (stripe, stripe[::-1])
+        Darcy("brownian").solve(VoxelImage.binary(brownian._diagonal_view(each))) for each in (stripe, stripe[::-1])
     )
     assert along.k[1, 1] == pytest.approx(0.5, abs=0.03)
     assert across.k[0, 0] == pytest.approx(0.5, abs=0.05)

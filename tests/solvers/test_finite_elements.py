@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.geometry.shapes import Obstacles
 from scalebridge.solvers.porous.fem.cell import Cell
 from scalebridge.solvers.porous.fem.macro import MacroProblem
-from scalebridge.solvers.porous.geometry import Obstacles
-from scalebridge.solvers.porous.medium import Medium
-from scalebridge.solvers.porous.voxel.flow import FlowSolver
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
 
 
 @pytest.mark.parametrize("centre", [(0.5, 0.5), (0.03, 0.91)])
@@ -24,7 +24,7 @@ def test_conditions_are_ordered_and_pixels_agree(seed, wrapped):
     assert np.linalg.eigvalsh(periodic - neumann).min() > 0
     assert np.linalg.eigvalsh(dirichlet - periodic).min() > 0
     assert np.linalg.eigvalsh(dirichlet).max() < cell.porosity
-    pixels = FlowSolver().solve(Medium.of_pores(obstacles.pores((1024, 1024))), "periodic").k
+    pixels = Darcy("periodic").solve(VoxelImage.binary(obstacles.pores((1024, 1024)))).k
     assert periodic == pytest.approx(pixels, abs=0.006)
 
 
@@ -42,3 +42,9 @@ def test_the_macro_scale_converges_at_second_order_to_a_graded_strip():
         errors.append(flow.effective_k - 2 / np.log(3))
     assert flow.pressure == pytest.approx(1 - np.log1p(flow.nodes[:, 0]) / np.log(3), abs=1e-3)
     assert errors[0] / errors[1] == pytest.approx(4, rel=0.05)
+
+
+def test_the_macro_scale_gives_a_tilted_tensor_its_closed_form_in_a_long_strip():
+    macro, k = MacroProblem((200, 4), (100.0, 1.0)), np.array([[1.0, 0.6], [0.6, 0.8]])
+    # Far from the ends nothing flows across, so that k is 1/(k⁻¹)ₓₓ.
+    assert macro.solve(np.tile(k, (len(macro.points), 1, 1))).effective_k == pytest.approx(1 - 0.6**2 / 0.8, rel=0.005)

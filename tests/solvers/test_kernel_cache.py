@@ -7,7 +7,7 @@ from pathlib import Path
 CODE = """
 import sys
 import numpy as np
-from scalebridge.solvers.porous.voxel.clusters import clusters
+from scalebridge.geometry.connectivity import clusters
 print(clusters(np.array([[0, 2]], sys.argv[1]), 3).tolist(), sum(clusters.stats.cache_hits.values()))
 """
 
@@ -18,7 +18,7 @@ def start(kind, **environment):
 
 
 def test_processes_that_start_together_fill_one_cache_outside_the_package(tmp_path):
-    kinds, package = ["int32", "int64", "int16"], Path(str(resources.files("scalebridge.solvers")))
+    kinds, package = ["int32", "int64", "int16"], Path(str(resources.files("scalebridge.geometry")))
     before = set(package.rglob("*.nb?"))
     for hits in (0, 1):
         processes = [start(kind, XDG_CACHE_HOME=str(tmp_path), HOME=str(tmp_path)) for kind in kinds]

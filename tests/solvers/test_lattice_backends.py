@@ -8,20 +8,26 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from support import require_module
 
+from scalebridge.geometry.packing import equal_radii, pack_spheres
 from scalebridge.solvers.errors import NotConvergedError, ProblemError
-from scalebridge.solvers.lattice.backends import make_backend
 from scalebridge.solvers.lattice.certificate import residual_weights
 from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.solvers.lattice.phases import SphereCutter, in_series
-from scalebridge.solvers.packing import equal_radii, pack_spheres
+from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.linear.library import normal_matrix
 
 STRAINS = 0.003 * np.array([-np.eye(3), np.diag([0.5, -1, 0.5]), [[0, 1, 0], [1, 0, 0.5], [0, 0.5, 0.2]]])
 lattice_of = cache(lambda bars: build_lattice(100, bars))
 
 
+def truss(name, lattice, tolerance=1e-6, petsc_options=None):
+    return Truss(lattice, SolverChoice(name, tolerance, petsc_options=petsc_options or {}))
+
+
 def moduli(lattice, contrast, seed, count=10):
     radii = equal_radii(count, 0.25, 100)
-    shares = SphereCutter(lattice).inside(pack_spheres(radii, 100, np.random.default_rng(seed)), radii)
+    shares = SphereCutter(lattice).inside(pack_spheres(radii, 100, np.random.default_rng(seed)))
     return in_series(shares, 1e4, 1e4 * contrast)
 
 
@@ -54,7 +60,7 @@ def name(request):
     ("bars", "contrast"), [(8000, 1), (8000, 7), (8000, 1e-5), (8000, 1e5), (58_749, 1000), (58_749, 0.001)]
 )
 def test_energies_agree_with_a_direct_solve(name, bars, contrast):
-    result = make_backend(name, lattice_of(bars)).solve([moduli(lattice_of(bars), contrast, 0)], STRAINS, cross=True)
+    result = truss(name, lattice_of(bars)).equilibrium([moduli(lattice_of(bars), contrast, 0)], STRAINS, cross=True)
     exact = direct(bars, contrast, 0)
     assert result.energy[0] == pytest.approx(np.diag(exact), rel=1e-6)
     assert np.abs(result.cross_energy[0] - exact).max() < 1e-6 * exact.max()
@@ -63,7 +69,7 @@ def test_energies_agree_with_a_direct_solve(name, bars, contrast):
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-4, 1e-11])
 def test_the_tolerance_is_a_bound(name, tolerance):
     lattice = lattice_of(8000)
-    energy = make_backend(name, lattice, tolerance).solve([moduli(lattice, 7, 0)], STRAINS).energy[0]
+    energy = truss(name, lattice, tolerance).equilibrium([moduli(lattice, 7, 0)], STRAINS).energy[0]
     excess = energy / np.diag(direct(8000, 7, 0)) - 1
     assert (excess > -1e-12).all()
     assert (excess < tolerance).all()
@@ -72,32 +78,32 @@ def test_the_tolerance_is_a_bound(name, tolerance):
 def test_a_realisation_does_not_depend_on_its_batch(name):
     lattice = lattice_of(2000)
     batch = [moduli(lattice, [7, 1000, 1, 0.01][seed % 4], seed) for seed in range(19)]
-    backend = make_backend(name, lattice)
-    together = backend.solve(batch, STRAINS).energy
-    assert np.array_equal(together[::-1], backend.solve(batch[::-1], STRAINS).energy)
-    assert np.array_equal(together[4:5], make_backend(name, lattice).solve(batch[4:5], STRAINS).energy)
+    backend = truss(name, lattice)
+    together = backend.equilibrium(batch, STRAINS).energy
+    assert np.array_equal(together[::-1], backend.equilibrium(batch[::-1], STRAINS).energy)
+    assert np.array_equal(together[4:5], truss(name, lattice).equilibrium(batch[4:5], STRAINS).energy)
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1e10])
 def test_units_do_not_matter(name, scale):
     lattice = lattice_of(2000)
-    energy = make_backend(name, lattice).solve([scale * moduli(lattice, 7, 0)], 1e-6 * STRAINS).energy[0]
+    energy = truss(name, lattice).equilibrium([scale * moduli(lattice, 7, 0)], 1e-6 * STRAINS).energy[0]
     assert energy / scale / 1e-12 == pytest.approx(np.diag(direct(2000, 7, 0)), rel=1e-6)
 
 
 def test_an_unreachable_tolerance_is_an_error(name):
     lattice = lattice_of(2000)
     with pytest.raises(NotConvergedError):
-        make_backend(name, lattice, 1e-60).solve([moduli(lattice, 7, 0)], STRAINS)
+        truss(name, lattice, 1e-60).equilibrium([moduli(lattice, 7, 0)], STRAINS)
 
 
 @pytest.mark.parametrize("bars", [500, 2000, 4000])
 def test_the_certificate_rests_on_the_lowest_eigenvalue(bars):
     lattice = lattice_of(bars)
     root = np.sqrt(2 * residual_weights(lattice))
-    lowest = np.linalg.eigvalsh(root[:, None] * lattice.stiffness_matrix(np.ones(len(lattice.bars))).toarray() * root)[
-        0
-    ]
+    lowest = np.linalg.eigvalsh(
+        root[:, None] * normal_matrix(lattice.compatibility, lattice.unit_stiffness).toarray() * root
+    )[0]
     assert 1 <= lowest < 1.6
 
 
@@ -113,15 +119,15 @@ def test_the_certificate_rests_on_the_lowest_eigenvalue(bars):
 def test_petsc_options_pass_through(options):
     require_module("petsc4py")
     lattice = lattice_of(2000)
-    backend = make_backend("petsc", lattice, petsc_options=options)
-    assert backend.solve([moduli(lattice, 7, 0)], STRAINS).energy[0] == pytest.approx(np.diag(direct(2000, 7, 0)))
-    assert backend.ksp.getPC().getType() in options.values()
+    backend = truss("petsc", lattice, petsc_options=options)
+    assert backend.equilibrium([moduli(lattice, 7, 0)], STRAINS).energy[0] == pytest.approx(np.diag(direct(2000, 7, 0)))
+    assert backend.solver._prepared[1].krylov.ksp.getPC().getType() in options.values()
 
 
 def test_petsc_reports_bad_options_and_divergence():
     require_module("petsc4py")
     lattice = lattice_of(2000)
     with pytest.raises(ProblemError, match="nonsense"):
-        make_backend("petsc", lattice, petsc_options={"pc_type": "nonsense"})
+        truss("petsc", lattice, petsc_options={"pc_type": "nonsense"})
     with pytest.raises(NotConvergedError, match="DIVERGED"):
-        make_backend("petsc", lattice, petsc_options={"ksp_max_it": 1}).solve([moduli(lattice, 7, 0)], STRAINS)
+        truss("petsc", lattice, petsc_options={"ksp_max_it": 1}).equilibrium([moduli(lattice, 7, 0)], STRAINS)

@@ -3,20 +3,24 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from scalebridge.solvers.brick import DEVIATORIC, Brick, isotropic_stiffness, mandel_basis
-from scalebridge.solvers.errors import ProblemError
-from scalebridge.solvers.lattice.backends import make_backend
+from scalebridge.geometry.errors import GeometryError
+from scalebridge.geometry.packing import Packing, equal_radii, pack_spheres
 from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.solvers.lattice.phases import SphereCutter, in_series
-from scalebridge.solvers.packing import equal_radii, pack_spheres
+from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.materials.brick import Brick
+from scalebridge.solvers.materials.elasticity import DEVIATORIC, isotropic_stiffness, mandel_basis
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_papers_lattice_has_its_bars_its_bulk_modulus_and_one_shear_modulus(seed):
     lattice = build_lattice(100, 58_749, seed)
     assert len(lattice.bars) == pytest.approx(58_749, rel=0.01)
-    cross = make_backend("auto", lattice).solve([np.ones(len(lattice.bars))], mandel_basis(), True).cross_energy[0]
-    stiffness = 2 * cross / lattice.volume
+    cross = (
+        Truss(lattice, SolverChoice()).equilibrium([np.ones(len(lattice.bars))], mandel_basis(), True).cross_energy[0]
+    )
+    stiffness = 2 * cross / 100**3
     assert stiffness[:3, :3].sum() / 9 == pytest.approx(1 / 3, rel=1e-6)
     shear = np.linalg.eigvalsh(DEVIATORIC @ stiffness @ DEVIATORIC)[1:] / 2
     assert 0.13 < shear.min() < shear.max() < 0.2
@@ -43,7 +47,7 @@ def test_packings_keep_every_sphere_apart_and_inside(count):
     radii = equal_radii(count, 0.25, 100)
     assert 4 / 3 * np.pi * (radii**3).sum() == pytest.approx(0.25e6)
     for seed in range(10):
-        centres = pack_spheres(radii, 100, np.random.default_rng(seed))
+        centres = pack_spheres(radii, 100, np.random.default_rng(seed)).centres
         assert centres.shape == (count, 3)
         assert np.abs(centres - 50).max() <= 50 - radii[0]
         assert (pdist(centres) >= 2 * radii[0]).all()
@@ -51,29 +55,25 @@ def test_packings_keep_every_sphere_apart_and_inside(count):
 
 @pytest.mark.parametrize(("count", "fraction"), [(1, 0.6), (2, 0.4), (50, 0.5), (5000, 0.6)])
 def test_an_impossible_packing_is_refused(count, fraction):
-    with pytest.raises(ProblemError, match="volume fraction"):
+    with pytest.raises(GeometryError, match="volume fraction"):
         pack_spheres(equal_radii(count, fraction, 100), 100, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("count", [1, 10, 300])
 def test_cut_shares_match_points_along_the_bars(count):
     lattice, radii = build_lattice(100, 2000), equal_radii(count, 0.2, 100)
-    centres = pack_spheres(radii, 100, np.random.default_rng(1))
+    centres = pack_spheres(radii, 100, np.random.default_rng(1)).centres
     along = (np.arange(400) + 0.5) / 400
     points = lattice.nodes[lattice.bars[:, 0], None] + along[:, None] * lattice.spans[:, None]
     sampled = (KDTree(centres).query(points)[0] < radii[0]).mean(axis=1)
-    assert np.abs(SphereCutter(lattice).inside(centres, radii) - sampled).max() < 0.01
+    assert np.abs(SphereCutter(lattice).inside(Packing(centres, radii)) - sampled).max() < 0.01
 
 
 def test_a_cut_bar_is_two_springs_in_series():
     assert in_series(np.array([0, 0.5, 1]), 1.0, 3.0) == pytest.approx([1, 1.5, 3])
 
 
-def test_the_brick_gives_the_closed_form_energies_and_has_six_rigid_modes():
-    brick, stiffness, p = Brick(100), isotropic_stiffness(np.array(4000.0), np.array(2500.0)), 0.003
+def test_the_brick_gives_the_closed_form_energies():
+    brick, stiffness, p = Brick(100), isotropic_stiffness(np.array([4000.0, 2500.0])), 0.003
     strains = p * np.array([-np.eye(3), np.diag([0.5, -1, 0.5])])
     assert brick.energy(stiffness, strains) == pytest.approx([4.5 * 4000 * p**2 * 1e6, 1.5 * 2500 * p**2 * 1e6])
-    matrix = brick.stiffness_matrix(stiffness)
-    assert (np.abs(np.linalg.eigvalsh(matrix)) < 1e-6).sum() == 6
-    displacement = (brick.nodes @ strains[1]).ravel()
-    assert displacement @ matrix @ displacement / 2 == pytest.approx(1.5 * 2500 * p**2 * 1e6)

@@ -3,11 +3,12 @@ import pytest
 from scipy.optimize import minimize
 from support import require_module
 
-from scalebridge.solvers.brick import Brick
-from scalebridge.solvers.j2 import j2_history
-from scalebridge.solvers.lattice.backends import make_backend
 from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.solvers.lattice.plasticity import Bars, follow_path
+from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.materials.brick import Brick
+from scalebridge.solvers.materials.j2 import j2_history
 
 SHEAR = np.diag([0.5, -1, 0.5])
 LATTICE = build_lattice(10, 1200)
@@ -25,7 +26,7 @@ def mixed(count):
 
 def test_a_uniform_lattice_under_pressure_is_one_bar():
     strains = np.multiply.outer([5e-4, 0.004, 0.003], np.eye(3))
-    history = follow_path(make_backend("auto", LATTICE), bars(np.zeros((1, len(LATTICE.bars)))), strains, 2)
+    history = follow_path(Truss(LATTICE, SolverChoice("auto")), bars(np.zeros((1, len(LATTICE.bars)))), strains, 2)
     slip = np.array([0, 1, 1]) * (1e4 * 0.004 - 10) / (1e4 + 1e3)
     stress = 1e4 * (strains[:, 0, 0] - slip)
     assert history.stored[0] == pytest.approx(3 * 10**3 * (stress**2 / 2e4 + 1e3 * slip**2 / 2))
@@ -47,13 +48,13 @@ def test_one_step_finds_the_minimum_that_a_general_optimiser_does(name):
         return energy, LATTICE.compatibility.T @ (stiffness * elongation - lost * beyond)
 
     least = minimize(potential, np.zeros(3 * LATTICE.free), jac=True, method="L-BFGS-B", tol=1e-15).fun
-    history = follow_path(make_backend(name, LATTICE), specimen, strain, 1)
+    history = follow_path(Truss(LATTICE, SolverChoice(name)), specimen, strain, 1)
     assert history.dissipated[0, 0] > 0.3 * least
     assert history.stored[0, 0] + history.dissipated[0, 0] == pytest.approx(least, rel=1e-8)
 
 
 def test_energy_balances_at_each_step_and_batches_do_not_matter():
-    backend, shares = make_backend("auto", LATTICE), mixed(3)
+    backend, shares = Truss(LATTICE, SolverChoice("auto")), mixed(3)
     strains = np.multiply.outer([2e-4, 0.002, 0.006, 0.005, -0.003, 0], SHEAR)
     errors = []
     for substeps in (8, 32):

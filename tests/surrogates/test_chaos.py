@@ -84,11 +84,11 @@ def test_identical_and_dependent_outputs_need_no_germs_of_their_own():
     assert np.ptp(draws(expansion) - draws(expansion)[:, :1] * [1, 2, 0], axis=0) == pytest.approx(0, abs=1e-9)
 
 
-def test_the_map_inverts_far_into_the_tails():
-    transport = fit_transport_map(Whitening.of(banana(2000)).apply(banana(2000)))
-    germs = np.column_stack([np.full(33, 0.5), np.linspace(-8, 8, 33)])
-    for points, axis in ((germs, 1), (germs[:, ::-1].copy(), 0)):
-        white = transport.invert(points)
-        assert np.isfinite(white).all()
-        assert (np.diff(white[:, axis]) > 0).all()
-        assert transport.evaluate(white) == pytest.approx(points, abs=1e-5)
+def test_the_map_is_monotone_far_into_the_tails_and_makes_fresh_samples_normal():
+    whitening = Whitening.of(banana(2000)).triangular()
+    transport = fit_transport_map(whitening.apply(banana(2000)))
+    line = np.column_stack([np.full(33, 0.5), np.linspace(-8, 8, 33)])
+    for points, axis in ((line, 1), (line[:, ::-1].copy(), 0)):
+        assert (np.diff(transport.evaluate(points)[:, axis]) > 0).all()
+    germs = transport.evaluate(whitening.apply(banana(5000, seed=1)))
+    assert max(stats.kstest(column, "norm").statistic for column in germs.T) < 0.04

@@ -4,11 +4,11 @@ import torch
 from darcy import reference_k
 from scipy.fft import dct
 
-from scalebridge.solvers.porous.geometry import Obstacles
-from scalebridge.surrogates.errors import ModelError
+from scalebridge.errors import InputError
+from scalebridge.geometry.shapes import Obstacles
 from scalebridge.surrogates.metrics import flux_errors
 from scalebridge.surrogates.networks import catalogue
-from scalebridge.surrogates.networks.bounds import Cells, Potentials, inflow
+from scalebridge.surrogates.networks.bounds import PeriodicCells, Potentials, inflow
 from scalebridge.surrogates.networks.catalogue import ARCHITECTURES, Description, build_network, load_network
 from scalebridge.surrogates.networks.fourier import FourierFilter, cosine_basis
 from scalebridge.surrogates.networks.guarantee import bounded
@@ -28,7 +28,7 @@ def odd_image(rng):
 
 
 def cells_of(pores):
-    return Cells(torch.from_numpy(pores[None].astype(float)))
+    return PeriodicCells(torch.from_numpy(pores[None].astype(float)))
 
 
 def batch(count=4, shape=(32, 32), offset=0.0):
@@ -157,7 +157,7 @@ def test_a_target_with_mean_1000_survives_saving_and_loading(name):
         ({"model.json": files["model.json"].replace(b'"format_version":1', b'"format_version":9')}, "upgrade"),
         ({"model.json": None}, "holds no"),
     ):
-        with pytest.raises(ModelError, match=message):
+        with pytest.raises(InputError, match=message):
             load_network((files | damaged).get, "m")
 
 

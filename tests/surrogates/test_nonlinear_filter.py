@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from scalebridge.solvers.brick import Brick
-from scalebridge.solvers.j2 import j2_history
+from scalebridge.solvers.materials.brick import Brick
+from scalebridge.solvers.materials.j2 import j2_history
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.from_samples import expand_samples

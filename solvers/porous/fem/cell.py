@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from skfem.helpers import dot, grad
 
+from scalebridge.geometry.shapes import Obstacles
 from scalebridge.solvers.porous.fem.mesh import conforming_mesh
-from scalebridge.solvers.porous.geometry import Obstacles
 
 INCLUSION_PERMEABILITY = 1e-6
 Condition = Literal["periodic", "dirichlet", "neumann"]

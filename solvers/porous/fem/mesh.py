@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import skfem
 
-from scalebridge.solvers.porous.geometry import Obstacles
+from scalebridge.geometry.shapes import Obstacles
 
 _BISECTIONS = 45
 # A vertex this close to a disc, in grid steps, counts as lying on it; cutting there would leave a sliver.

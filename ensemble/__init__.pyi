@@ -1,0 +1,3 @@
+from . import locations as locations
+from . import provenance as provenance
+from . import views as views

@@ -1,0 +1,1 @@
+"""Voxel images, shapes, packings, windows and connectivity. Nothing here knows any physics."""

@@ -1,0 +1,174 @@
+"""Non-overlapping spheres wholly inside a cube, by random sequential adsorption."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scalebridge.geometry.errors import GeometryError
+from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
+
+_DARTS_BEFORE_RESTART = 5_000
+_FEW = 100
+_DARTS_PER_CALL = 4_096
+_DART_BUDGET = 5_000_000
+_EXTRA_DARTS_PER_SPHERE = 200
+
+
+class Packing(NamedTuple):
+    """A specimen as shapes: the spheres are phase 1, in a matrix of phase 0."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+
+
+class _Bins(NamedTuple):
+    """Each cell of a grid lists the spheres whose bounding box overlaps it."""
+
+    newest: np.ndarray
+    """For each cell, its last entry."""
+    sphere: np.ndarray
+    older: np.ndarray
+    """For each entry, the one before it in its cell, or −1."""
+
+
+class _Ball(NamedTuple):
+    x: float
+    y: float
+    z: float
+    radius: float
+
+
+class _Progress(NamedTuple):
+    placed: int
+    misses: int
+    entries: int
+
+
+def equal_radii(count: int, fraction: float, edge: float) -> np.ndarray:
+    """Radii of `count` equal spheres that fill `fraction` of the cube."""
+    return np.full(count, edge * (3 * fraction / (4 * np.pi * count)) ** (1 / 3))
+
+
+def fuller_count(smallest: float, largest: float, exponent: float, fraction: float, edge: float) -> int:
+    diameters = _fuller_diameters(10_000, smallest, largest, exponent)
+    return max(round(fraction * edge**3 / (np.pi / 6 * diameters**3).mean()), 1)
+
+
+def fuller_radii(smallest: float, largest: float, exponent: float, fraction: float, edge: float) -> np.ndarray:
+    """Descending radii that fill `fraction` exactly, the volume passing a sieve of size d growing as d^exponent."""
+    radii = (
+        _fuller_diameters(fuller_count(smallest, largest, exponent, fraction, edge), smallest, largest, exponent) / 2
+    )
+    return radii * (fraction * edge**3 / (4 / 3 * np.pi * (radii**3).sum())) ** (1 / 3)
+
+
+def _fuller_diameters(count: int, smallest: float, largest: float, exponent: float) -> np.ndarray:
+    # The number of spheres larger than d falls as d^(exponent − 3).
+    power, share = exponent - 3, (np.arange(count) + 0.5) / count
+    return (largest**power + share * (smallest**power - largest**power)) ** (1 / power)
+
+
+def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> Packing:
+    """Spheres of these radii (n,), placed in the order given.
+
+    A packing that jams starts again from nothing, so no sphere is ever dropped.
+    """
+    if 2 * radii.max() > edge:
+        raise GeometryError(
+            f"a sphere of diameter {2 * radii.max():.4g} mm does not fit a cube of {edge:g} mm: "
+            "lower the volume fraction or use more inclusions"
+        )
+    cells = max(int(edge / (2 * np.median(radii))), 1)
+    entries = int(((np.ceil(2 * radii * cells / edge) + 1) ** 3).sum())
+    centres = np.empty((len(radii), 3))
+    bins = _Bins(np.empty((cells,) * 3, np.int64), np.empty(entries, np.int64), np.empty(entries, np.int64))
+    # The more spheres, the smaller the share of the cube that the last holes take up.
+    patience = _DARTS_BEFORE_RESTART + 50 * len(radii)
+    progress = _Progress(0, 0, 0)
+    for _ in range((_DART_BUDGET + _EXTRA_DARTS_PER_SPHERE * len(radii)) // _DARTS_PER_CALL):
+        darts = rng.random((_DARTS_PER_CALL, 3))
+        progress = _adsorb(darts, Packing(centres, radii), float(edge), patience, bins, progress)
+        if progress.placed == len(radii):
+            return Packing(centres, radii)
+    fraction = 4 / 3 * np.pi * (radii**3).sum() / edge**3
+    raise GeometryError(
+        f"{len(radii)} spheres cannot be packed at a volume fraction of {fraction:.3g}: "
+        "random sequential adsorption jams every time. Lower the volume fraction"
+    )
+
+
+@inlined
+def _apart(packing: Packing, other: int, ball: _Ball) -> bool:
+    centres, radii = packing
+    dx, dy, dz = centres[other, 0] - ball.x, centres[other, 1] - ball.y, centres[other, 2] - ball.z
+    return dx * dx + dy * dy + dz * dz >= (ball.radius + radii[other]) ** 2
+
+
+@inlined
+def _reached(position: float, radius: float, scale: float) -> range:
+    return range(int((position - radius) * scale), int((position + radius) * scale) + 1)
+
+
+@inlined
+def _clear_of_cell(packing: Packing, bins: _Bins, entry: int, ball: _Ball) -> bool:
+    while entry >= 0 and _apart(packing, bins.sphere[entry], ball):
+        entry = bins.older[entry]
+    return entry < 0
+
+
+@inner_kernel
+def _clear_in_grid(packing: Packing, bins: _Bins, scale: float, ball: _Ball) -> bool:
+    for i in _reached(ball.x, ball.radius, scale):
+        for j in _reached(ball.y, ball.radius, scale):
+            for k in _reached(ball.z, ball.radius, scale):
+                if not _clear_of_cell(packing, bins, bins.newest[i, j, k], ball):
+                    return False
+    return True
+
+
+@inner_kernel
+def _enter(bins: _Bins, scale: float, ball: _Ball, sphere: int, used: int) -> int:
+    for i in _reached(ball.x, ball.radius, scale):
+        for j in _reached(ball.y, ball.radius, scale):
+            for k in _reached(ball.z, ball.radius, scale):
+                bins.sphere[used], bins.older[used] = sphere, bins.newest[i, j, k]
+                bins.newest[i, j, k] = used
+                used += 1
+    return used
+
+
+@inner_kernel
+def _adsorb(
+    darts: np.ndarray, packing: Packing, edge: float, patience: int, bins: _Bins, progress: _Progress
+) -> _Progress:
+    """Go on until all are placed, or the darts are used up."""
+    centres, radii = packing
+    placed, misses, used = progress
+    scale = len(bins.newest) / edge * (1 - 1e-12)
+    for dart in range(len(darts)):
+        if placed == 0:
+            bins.newest[:] = -1
+            used = 0
+        radius = radii[placed]
+        room = edge - 2 * radius
+        ball = _Ball(
+            radius + room * darts[dart, 0], radius + room * darts[dart, 1], radius + room * darts[dart, 2], radius
+        )
+        if len(radii) <= _FEW:
+            # Without a grid, and without branches that random darts would make unpredictable.
+            free = True
+            for other in range(placed):
+                free &= _apart(packing, other, ball)
+        else:
+            free = _clear_in_grid(packing, bins, scale, ball)
+            used = _enter(bins, scale, ball, placed, used) if free else used
+        if free:
+            centres[placed, 0], centres[placed, 1], centres[placed, 2] = ball.x, ball.y, ball.z
+            placed, misses = placed + 1, 0
+            if placed == len(radii):
+                break
+        else:
+            misses += 1
+            if misses > patience:
+                placed, misses = 0, 0
+    return _Progress(placed, misses, used)

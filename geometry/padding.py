@@ -1,0 +1,63 @@
+"""An image laid out for kernels: flat arrays with one layer of ghost cells around it.
+
+Rows and planes have odd length, so a cell's red or black colour is the parity of its flat index.
+"""
+
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scalebridge.solvers.kernels.lanes import WIDTH
+
+
+class Box(NamedTuple):
+    """Kernels see a 2-D image as a volume with one cell, and no ghosts, along its middle axis."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    block: tuple[int, ...]
+
+
+class Padding:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape, self.ndim = shape, len(shape)
+        self.padded = (shape[0] + 2, *((length + 2) | 1 for length in shape[1:]))
+        self.strides = tuple(prod(self.padded[axis + 1 :]) for axis in range(self.ndim))
+        self.size = prod(self.padded) + 2 * WIDTH
+        self.inside = tuple(slice(1, length + 1) for length in shape)
+
+    def view(self, flat: np.ndarray) -> np.ndarray:
+        return flat[: -2 * WIDTH].reshape(self.padded)
+
+    def flat(self, values: np.ndarray, dtype: type) -> np.ndarray:
+        """With zeros in the ghost cells."""
+        flat: np.ndarray = np.zeros(self.size, dtype)
+        self.view(flat)[self.inside] = values
+        return flat
+
+    def faces_along(self, axis: int, side: int) -> tuple[slice, ...]:
+        """In a view, the cells before (0) or after (1) each face normal to the axis, the outer ones included."""
+        return (*self.inside[:axis], slice(side, self.shape[axis] + 1 + side), *self.inside[axis + 1 :])
+
+    def first_layer(self, axis: int) -> np.ndarray:
+        """Flat indices of the cells at the low end of an axis."""
+        return _first_layer(self.shape, self.strides, axis)
+
+    def three(self, values: tuple[Any, ...], filler: Any) -> tuple[Any, ...]:
+        return values if self.ndim == 3 else (values[0], filler, values[1])
+
+    def box(self, block: tuple[int, ...], first: int = 0) -> Box:
+        """With the axis `first` in front."""
+        shape, strides, block = (
+            (each[first], *each[:first], *each[first + 1 :]) for each in (self.shape, self.strides, block)
+        )
+        return Box(self.three(shape, 1), self.three(strides, 0), self.three(block, 1))
+
+
+@lru_cache(maxsize=6)
+def _first_layer(shape: tuple[int, ...], strides: tuple[int, ...], axis: int) -> np.ndarray:
+    lines = [np.arange(1, length + 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    del lines[axis]
+    return (lines[0] if len(lines) == 1 else np.add.outer(*lines).ravel()) + strides[axis]

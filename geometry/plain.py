@@ -1,0 +1,26 @@
+"""Plain, slow versions of this package's kernels, which say what those must give."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def pieces(selected: np.ndarray, block: int) -> np.ndarray:
+    """A number of its own for each connected piece of each block; 0 where nothing is selected."""
+    numbers = np.zeros(selected.shape, int)
+    for corner in np.ndindex(*(-(-length // block) for length in selected.shape)):
+        region = tuple(slice(block * place, block * (place + 1)) for place in corner)
+        numbers[region] = (ndimage.label(selected[region])[0] + numbers.max()) * selected[region]
+    return numbers
+
+
+def adsorb(darts: np.ndarray, radii: np.ndarray, edge: float) -> np.ndarray:
+    """Each sphere at the first of the remaining darts (n, 3), between 0 and 1, at which it touches no other."""
+    centres = np.empty((0, 3))
+    for dart in darts:
+        radius = radii[len(centres)]
+        centre = radius + (edge - 2 * radius) * dart
+        if (np.linalg.norm(centres - centre, axis=1) >= radius + radii[: len(centres)]).all():
+            centres = np.vstack([centres, centre])
+        if len(centres) == len(radii):
+            break
+    return centres

@@ -1,0 +1,92 @@
+"""Random discs, spheres and fibres, and their images. Lengths are in units of the image's first edge."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalebridge.geometry.image import VoxelImage
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacles:
+    """Discs or spheres, which may overlap."""
+
+    centres: np.ndarray
+    radii: np.ndarray
+    wrapped: bool = True
+    """Whether what sticks out on one side comes in on the other."""
+
+    @classmethod
+    def random(
+        cls,
+        rng: np.random.Generator,
+        count: int,
+        radii: tuple[float, float],
+        box: tuple[float, ...],
+        wrapped: bool = True,
+    ) -> "Obstacles":
+        return cls(rng.random((count, len(box))) * box, rng.uniform(*radii, count), wrapped)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        """For points (n, d) of the unit cell, the distance to the nearest obstacle's surface; negative inside."""
+        nearest = np.full(len(points), np.inf)
+        for centre, radius in zip(self.centres, self.radii, strict=True):
+            offsets = points - centre
+            offsets -= np.round(offsets) * self.wrapped
+            nearest = np.minimum(nearest, np.linalg.norm(offsets, axis=1) - radius)
+        return nearest
+
+    def rotated(self, degrees: float) -> "Obstacles":
+        """The unit square's view of the pattern, turned about its centre."""
+        shifts = np.array(list(itertools.product((-1, 0, 1) if self.wrapped else (0,), repeat=2)))
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        centres = ((self.centres + shifts[:, None] - 0.5) @ np.array([[cos, sin], [-sin, cos]]) + 0.5).reshape(-1, 2)
+        return Obstacles(centres, np.tile(self.radii, len(shifts)), wrapped=False)
+
+    def pores(self, shape: tuple[int, ...]) -> np.ndarray:
+        """True where a voxel's centre is outside all obstacles."""
+        pores = np.ones(shape, bool)
+        for centre, radius in zip(
+            (self.centres * shape[0] - 0.5).tolist(), (self.radii * shape[0]).tolist(), strict=True
+        ):
+            pieces = [self._pieces(position, radius, length) for position, length in zip(centre, shape, strict=True)]
+            for piece in itertools.product(*pieces):
+                squared = piece[0][1]
+                for _, along in piece[1:]:
+                    squared = squared[..., None] + along
+                pores[tuple(window for window, _ in piece)] &= squared > radius**2
+        return pores
+
+    def _pieces(self, position: float, radius: float, length: int) -> list[tuple[slice, np.ndarray]]:
+        """Along one axis, each stretch of voxels that an obstacle or its copy reaches, and their squared distances."""
+        pieces = []
+        for shifted in (position, position - length, position + length) if self.wrapped else (position,):
+            low, high = max(int(shifted - radius), 0), min(int(shifted + radius + 1), length)
+            if low < high:
+                pieces.append((slice(low, high), (np.arange(low, high) - shifted) ** 2))
+        return pieces
+
+
+@dataclass(frozen=True, eq=False)
+class ObstacleCell:
+    """A specimen as shapes. As voxels, the obstacles are phase 0 and the space between them is phase 1."""
+
+    obstacles: Obstacles
+    shape: tuple[int, ...]
+
+    def voxels(self) -> VoxelImage:
+        return VoxelImage.binary(self.obstacles.pores(self.shape))
+
+
+def fibre_mat(rng: np.random.Generator, edge: int, radius: float, porosity: float) -> np.ndarray:
+    """A cube of `edge` voxels with straight fibres of `radius` voxels, lying nearly flat across axis 0."""
+    pores = np.ones((edge,) * 3, bool)
+    grid = np.ogrid[:edge, :edge, :edge]
+    while pores.mean() > porosity:
+        turn, tilt = rng.uniform(0, np.pi), rng.normal(0, 0.1)
+        direction = np.sin(tilt), np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn)
+        offsets = [axis - through for axis, through in zip(grid, rng.uniform(0, edge, 3), strict=True)]
+        along = sum(offset * component for offset, component in zip(offsets, direction, strict=True))
+        pores &= sum(offset**2 for offset in offsets) - along**2 > radius**2
+    return pores

@@ -1,0 +1,15 @@
+from . import calibrate as calibrate
+from . import case as case
+from . import cell as cell
+from . import fe2 as fe2
+from . import kinds as kinds
+from . import ownership as ownership
+from . import permeability as permeability
+from . import predict as predict
+from . import results as results
+from . import runs as runs
+from . import scaling as scaling
+from . import scans as scans
+from . import specimen as specimen
+from . import train as train
+from . import upscale as upscale

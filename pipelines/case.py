@@ -1,0 +1,125 @@
+"""The result for one ensemble, or for one group of specimens."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from scalebridge.pipelines.findings import Fact
+from scalebridge.surrogates.arrays import Array
+from scalebridge.surrogates.chaos.from_samples import SampleFit
+from scalebridge.surrogates.distribution import Distribution, Statistics
+from scalebridge.surrogates.filter.assimilate import FilterRecord
+from scalebridge.surrogates.knowledge import Comparison, Knowledge
+from scalebridge.surrogates.outliers import Outlier
+from scalebridge.surrogates.population import Population
+from scalebridge.surrogates.quantities import Quantities
+from scalebridge.surrogates.shapes.choice import ShapeRecord
+from scalebridge.surrogates.shapes.verdict import Check
+
+Label = int | float | str | None
+
+
+@dataclass(frozen=True)
+class Irregular:
+    """The realisations that failed or stand apart."""
+
+    failed: int
+    failures: dict[int, str]
+    """The first few messages; the store has them all."""
+    outliers: list[Outlier]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """On the fine scale, and as the calibrated coarse model predicts them."""
+
+    quantities: Quantities
+    fine: Array
+    coarse: Array
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How the posterior came about, and how well it is known."""
+
+    prior_statistics: dict[str, Statistics]
+    knowledge: dict[str, Knowledge]
+    sampling_error: float | None
+    """The largest relative standard error of a posterior mean."""
+    filter: FilterRecord
+    shape: ShapeRecord
+    expansion: SampleFit | None
+
+
+@dataclass(frozen=True, repr=False)
+class Case:
+    label: Label
+    realisations: int
+    facts: dict[str, Fact]
+    notes: tuple[str, ...]
+    prior: Distribution
+    posterior: Distribution
+    statistics: dict[str, Statistics]
+    correlation: Array
+    check: Check | None
+    irregular: Irregular
+    measurements: Measurements
+    diagnostics: Diagnostics
+
+    def __repr__(self) -> str:
+        values = (f"{name} = {each.mean:.5g} ± {each.std:.3g}" for name, each in self.statistics.items())
+        return f"Case({self.label!r}, n = {self.realisations}: {', '.join(values)})"
+
+    @property
+    def more_to_halve_error(self) -> int:
+        return 3 * self.realisations
+
+    def noted(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def summary(self) -> dict[str, Any]:
+        diagnostics, quantities = self.diagnostics, self.posterior.quantities
+        return {
+            "realisations": self.realisations,
+            **asdict(self.irregular),
+            **self.facts,
+            "posterior": _each_as_dict(self.statistics),
+            "correlation": float(self.correlation[0, 1]) if len(self.correlation) > 1 else None,
+            "correlation_matrix": self.correlation.tolist(),
+            "prior": _each_as_dict(diagnostics.prior_statistics),
+            "units": dict(zip(quantities.names, quantities.units, strict=True)),
+            "check": self.check and _check_summary(self.check),
+            "knowledge": _each_as_dict(diagnostics.knowledge),
+            "sampling_error": diagnostics.sampling_error,
+            "more_to_halve_error": self.more_to_halve_error,
+            "comparisons": [asdict(each) for each in self.measurements.comparisons],
+            "filter": asdict(diagnostics.filter),
+            "distribution": diagnostics.shape.name,
+            "rejected_distributions": diagnostics.shape.rejected,
+            "map_order": diagnostics.expansion and diagnostics.expansion.map_order,
+            "expansion_order": diagnostics.expansion and diagnostics.expansion.expansion_order,
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Group(Case):
+    """Specimens from a table, with what they say about their population."""
+
+    population: dict[str, Population]
+
+    def summary(self) -> dict[str, Any]:
+        summary = super().summary()
+        for name, each in self.population.items():
+            summary["posterior"][name] = summary["posterior"].get(name, {}) | asdict(each)
+        return {"group": self.label, "n": self.realisations} | summary
+
+
+def _each_as_dict(records: dict[str, Any]) -> dict[str, Any]:
+    return {name: asdict(each) for name, each in records.items()}
+
+
+def _check_summary(check: Check) -> dict[str, Any]:
+    moments = {"mean_error": "mean", "std_error": "spread", "correlation_error": "correlation"}
+    errors = {key: check.seen[name].value if name in check.seen else None for key, name in moments.items()}
+    return {"verdict": check.verdict} | asdict(check) | errors

@@ -1,0 +1,77 @@
+"""Each kind of study: a schema, and the microstructure, physics and coarse model that it composes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from scalebridge.configs import loading
+from scalebridge.configs.base import Study, StudyError
+from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
+from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
+from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
+from scalebridge.pipelines.coarse.base import CoarseModel
+from scalebridge.pipelines.coarse.bricks import IsotropicBrick, PlasticBrick
+from scalebridge.pipelines.coarse.tensor import UniformStiffness, UniformTensor
+from scalebridge.pipelines.coarse.users import BrickForUsersEnergies, UsersModel
+from scalebridge.pipelines.experiment import MakeMicrostructure, MakePhysics, StudyExperiment, layout_of
+from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.obstacles import GaussPointCells, obstacles_or_windows
+from scalebridge.pipelines.microstructures.seeds import Seeds
+from scalebridge.pipelines.microstructures.spheres import spheres_or_windows
+from scalebridge.pipelines.physics.base import Physics
+from scalebridge.pipelines.physics.diffusion import CellTangent, Diffusion
+from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
+from scalebridge.pipelines.physics.users import UsersPhysics
+
+Wanted = TypeVar("Wanted", bound=Study)
+
+
+class Kind(NamedTuple):
+    schema: type[Study]
+    microstructure: MakeMicrostructure
+    physics: MakePhysics
+    coarse: Callable[[Any, Microstructure, Any], CoarseModel] | None
+    """None where the outputs go into a macroscopic solve, and not into the filter."""
+
+
+KINDS = [
+    Kind(ConcreteStudy, spheres_or_windows, ElasticTruss, IsotropicBrick),
+    Kind(AnisotropicStudy, spheres_or_windows, TrussStiffness, UniformStiffness),
+    Kind(PlasticStudy, spheres_or_windows, PlasticTruss, PlasticBrick),
+    Kind(OwnStudy, Seeds, UsersPhysics, UsersModel),
+    Kind(OwnFineStudy, Seeds, UsersPhysics, BrickForUsersEnergies),
+    Kind(OwnCoarseStudy, spheres_or_windows, ElasticTruss, UsersModel),
+    Kind(PorousStudy, obstacles_or_windows, Diffusion, UniformTensor),
+    Kind(TwoScaleStudy, GaussPointCells, CellTangent, None),
+]
+
+
+@dataclass(frozen=True)
+class Composition:
+    microstructure: Microstructure
+    physics: Physics
+    coarse: CoarseModel | None
+    experiment: StudyExperiment
+
+
+def compose(study: Study) -> Composition:
+    """It refuses a study that cannot work, before any long work."""
+    kind = next(kind for kind in KINDS if kind.schema is type(study))
+    microstructure = kind.microstructure(study)
+    physics = kind.physics(study, microstructure)
+    microstructure.check(study.realisations)
+    physics.check()
+    coarse = kind.coarse(study, microstructure, physics) if kind.coarse else None
+    experiment = StudyExperiment(study, kind.microstructure, kind.physics, layout_of(microstructure, physics))
+    return Composition(microstructure, physics, coarse, experiment)
+
+
+def load_study(source: loading.Source, overrides: loading.Overrides = ()) -> Study:
+    return loading.load_study(source, overrides, [kind.schema for kind in KINDS])
+
+
+def load_study_for(command: str, schema: type[Wanted], source: loading.Source, overrides: loading.Overrides) -> Wanted:
+    study = load_study(source, overrides)
+    if not isinstance(study, schema):
+        raise StudyError(f"`{command}` needs a study with `kind: {schema.kind_name()}`, not a {study.kind} one")
+    return study

@@ -1,0 +1,1 @@
+"""What draws a study's specimens. It knows no physics."""

@@ -1,0 +1,34 @@
+"""What every microstructure offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scalebridge.pipelines.findings import Remarks
+
+
+class Microstructure(ABC):
+    """Made from a study, on the driver and again on each worker."""
+
+    case_dimension: str | None = None
+    """What varies from one ensemble to the next, if anything; `labels` has its value for each."""
+    labels: Sequence[int] = ()
+    largest: tuple[int, ...] = ()
+    """The shape of its largest specimen as voxels."""
+    worker_bytes = 0
+
+    @abstractmethod
+    def draw(self, case: int, realisation: int) -> Any:
+        """The specimen, which depends on the study's seed and these two numbers alone."""
+
+    def phase_shares(self) -> np.ndarray:
+        """Of the volume, for each label of its specimens."""
+        return self.draw(0, 0).voxels().shares()
+
+    def check(self, realisations: int) -> None:  # noqa: B027
+        """Refuse, before any long work, specimens that cannot be made."""
+
+    def remarks(self, case: int) -> Remarks:
+        return Remarks()

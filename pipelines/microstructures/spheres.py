@@ -1,0 +1,47 @@
+"""Spheres that do not overlap, of one size or graded."""
+
+import numpy as np
+
+from scalebridge.configs.base import StudyError
+from scalebridge.configs.concrete import LatticeStudy
+from scalebridge.ensemble.experiment import realisation_rng
+from scalebridge.geometry.packing import Packing, equal_radii, fuller_count, fuller_radii, pack_spheres
+from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.windows import Windows
+
+_TRIAL_PACKINGS = 4
+_MOST_SPHERES = 100_000
+
+
+class Spheres(Microstructure):
+    case_dimension = "inclusions"
+
+    def __init__(self, study: LatticeStudy) -> None:
+        self._study = study
+        if grading := study.grading:
+            curve = grading.smallest, grading.largest, grading.exponent, study.fraction, study.edge
+            if (count := fuller_count(*curve)) > _MOST_SPHERES:
+                raise StudyError(
+                    f"this grading has {count:,} spheres, over the limit of {_MOST_SPHERES:,}: raise grading.smallest"
+                )
+            self._radii = [fuller_radii(*curve)]
+        else:
+            self._radii = [equal_radii(count, study.fraction, study.edge) for count in study.inclusions]
+        self.labels = [len(radii) for radii in self._radii]
+
+    def draw(self, case: int, realisation: int) -> Packing:
+        """A count's specimens are the same whichever other counts the study lists."""
+        rng = realisation_rng(self._study.seed, realisation, self.labels[case])
+        return pack_spheres(self._radii[case], self._study.edge, rng)
+
+    def phase_shares(self) -> np.ndarray:
+        return np.array([1 - self._study.fraction, self._study.fraction])
+
+    def check(self, realisations: int) -> None:
+        for case in range(len(self.labels)):
+            for realisation in range(min(_TRIAL_PACKINGS, realisations)):
+                self.draw(case, realisation)
+
+
+def spheres_or_windows(study: LatticeStudy) -> Microstructure:
+    return Windows.cubes(study.image, study.seed) if study.image else Spheres(study)

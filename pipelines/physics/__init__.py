@@ -1,0 +1,1 @@
+"""What turns specimens into named outputs, with units and bounds."""

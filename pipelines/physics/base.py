@@ -1,0 +1,74 @@
+"""What every physics offers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from scalebridge.ensemble.experiment import Output
+from scalebridge.geometry.image import Voxelisable
+from scalebridge.pipelines.findings import Picture, Remarks
+
+Arrays = Mapping[str, np.ndarray]
+"""For each output, a row for each specimen."""
+Values = Mapping[str, np.ndarray | float]
+Solve = Callable[[Sequence[Any]], Arrays]
+
+_VOXELS_IN_A_CHUNK = 2**19
+_LARGEST_CHUNK = 128
+_LARGEST_PICTURE = 512
+
+
+class Physics:
+    """Made from a study and its microstructure, on the driver and again on each worker.
+
+    A new one sets `outputs` and defines `measure`; or `prepare`, if it has a set-up or solves batches.
+    """
+
+    outputs: Mapping[str, Output]
+    coordinates: Mapping[str, Sequence[str] | Sequence[float]] = {}
+    batch = 1
+    """Specimens that are solved together."""
+    chunk = 1
+    """Specimens that are worth one task: from a fraction of a second to a few seconds of work."""
+    worker_bytes = 0
+    time_limit = 0.0
+    """Seconds for one specimen, if it enforces a limit of its own."""
+
+    def measure(self, specimen: Any) -> Values:
+        raise NotImplementedError
+
+    def prepare(self) -> Solve:
+        """Do what all specimens share, once a worker."""
+        return one_by_one(self.measure)
+
+    def check(self) -> None:
+        """Refuse, before any long work, what cannot be solved."""
+
+    def remarks(self, outputs: Arrays) -> Remarks:
+        return Remarks()
+
+    def picture(self, specimen: Any, which: str) -> Picture | None:
+        return None
+
+
+def one_by_one(measure: Callable[[Any], Values]) -> Solve:
+    def solve(specimens: Sequence[Any]) -> Arrays:
+        rows = [measure(specimen) for specimen in specimens]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+    return solve
+
+
+def voxel_chunk(shape: tuple[int, ...]) -> int:
+    return max(min(_VOXELS_IN_A_CHUNK // prod(shape), _LARGEST_CHUNK), 1)
+
+
+def voxel_picture(specimen: Voxelisable, which: str, label: str, properties: Sequence[float]) -> Picture:
+    """Each phase in the colour of its property."""
+    labels = specimen.voxels().labels
+    section = labels if labels.ndim == 2 else labels[len(labels) // 2]
+    step = -(-max(section.shape) // _LARGEST_PICTURE)
+    caption = which.capitalize() if labels.ndim == 2 else f"The middle slice of {which}"
+    return Picture(caption, label, np.array(properties)[section[::step, ::step]])

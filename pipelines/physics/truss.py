@@ -1,0 +1,148 @@
+"""The paper's truss: a lattice of bars laid over a specimen, elastic or elasto-plastic."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from scalebridge.configs.base import StudyError
+from scalebridge.configs.concrete import LatticeStudy, LoadedStudy, PlasticStudy
+from scalebridge.ensemble.experiment import Output
+from scalebridge.geometry.image import Voxelisable
+from scalebridge.geometry.packing import Packing
+from scalebridge.pipelines.findings import Picture, Remarks
+from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.physics.base import Arrays, Physics, Solve
+from scalebridge.solvers.lattice.mesh import Lattice, build_lattice
+from scalebridge.solvers.lattice.phases import Cutter, bounds_on_moduli
+from scalebridge.solvers.lattice.plasticity import Bars, History, follow_path
+from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.lattice.tuned import BATCH
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.materials.elasticity import UNIT_LOADS, energy_per_stiffness, strain_tensors
+
+Specimen = Packing | Voxelisable
+
+# Each is about a quarter of a second of elastic work on the paper's lattice.
+_CHUNKS = {"auto": 128, "petsc": 8, "scipy": 4}
+_PAPER_BARS = 58_749
+_BYTES_PER_BAR, _BYTES_PER_BAR_AND_LOAD, _BYTES_PER_PLASTIC_BAR = 2_500, 100, 4_000
+_COST_OF_AN_INCREMENT = 10
+_POOR_BALANCE = 0.02
+_shared_lattice = lru_cache(maxsize=1)(build_lattice)
+
+
+class TrussPhysics(Physics):
+    """Subclasses say what is measured on a batch of specimens."""
+
+    batch = BATCH
+
+    def __init__(self, study: LatticeStudy, microstructure: Microstructure, cost: float, bytes_per_bar: int) -> None:
+        """`cost` is the work for one realisation, in pairs of elastic load cases."""
+        self._study, self._microstructure, bars = study, microstructure, study.lattice.bars
+        self._solver = SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc)
+        whole = BATCH if study.solver == "auto" else 1
+        self.chunk = whole * max(round(_CHUNKS[study.solver] * min(_PAPER_BARS / (bars * cost), 1) / whole), 1)
+        self.worker_bytes = bars * (_BYTES_PER_BAR + bytes_per_bar)
+        own = list(study.image.phases.values()) if study.image else []
+        # Label 0 is what `image.phases` leaves unnamed, which `check` refuses.
+        self.phase_moduli = np.array([own[0], *own] if own else [study.material.matrix, study.material.inclusion])
+
+    @property
+    def lattice(self) -> Lattice:
+        return _shared_lattice(self._study.edge, self._study.lattice.bars, self._study.lattice.seed)
+
+    @cached_property
+    def _cutter(self) -> Cutter:
+        return Cutter(self.lattice)
+
+    def moduli(self, specimen: Specimen) -> np.ndarray:
+        """(bars,) Young's moduli."""
+        return self._cutter.moduli(specimen, self.phase_moduli)
+
+    def expected_moduli(self) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper (K, G)."""
+        return bounds_on_moduli(self._microstructure.phase_shares(), self.phase_moduli)
+
+    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+        raise NotImplementedError
+
+    def prepare(self) -> Solve:
+        truss = Truss(self.lattice, self._solver)
+        return lambda specimens: self.solve(truss, specimens)
+
+    def check(self) -> None:
+        if self._study.image and self._study.image.phases and self._microstructure.phase_shares()[0]:
+            raise StudyError("image.phases must give a modulus for every label in the image")
+
+    def remarks(self, outputs: Arrays) -> Remarks:
+        return Remarks({"bars": len(self.lattice.bars)})
+
+    def picture(self, specimen: Specimen, which: str) -> Picture:
+        bars = self.lattice.middle_slab()
+        segments = self.lattice.nodes[self.lattice.bars[bars], :2].astype(np.float32)
+        caption = f"Bars in a slab through the middle of {which}"
+        return Picture(caption, "E [MPa]", self.moduli(specimen)[bars].astype(np.float32), segments)
+
+
+class ElasticTruss(TrussPhysics):
+    """The energy under each of the study's loads; or, if it has none, under the six unit loads."""
+
+    def __init__(self, study: LatticeStudy, microstructure: Microstructure) -> None:
+        loads = study.loads if isinstance(study, LoadedStudy) else UNIT_LOADS
+        super().__init__(study, microstructure, len(loads) / 2, len(loads) * _BYTES_PER_BAR_AND_LOAD)
+        self.strains = strain_tensors(loads.values(), study.strain)
+        self.outputs = {"energy": Output({"load_case": len(loads)}, "N·mm", "stored energy", bounds=(0, None))}
+        self.coordinates = {"load_case": list(loads)}
+
+    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+        return {"energy": truss.equilibrium([self.moduli(each) for each in specimens], self.strains).energy}
+
+
+class TrussStiffness(ElasticTruss):
+    """The six unit loads, and the stiffness matrix that their cross energies give."""
+
+    def __init__(self, study: LatticeStudy, microstructure: Microstructure) -> None:
+        super().__init__(study, microstructure)
+        stiffness = Output({"row": 6, "column": 6}, "MPa", "stiffness in Voigt's notation", bounds=(0, None))
+        self.outputs = {**self.outputs, "stiffness": stiffness}
+        self.coordinates = dict.fromkeys(("load_case", "row", "column"), tuple(UNIT_LOADS))
+
+    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+        result = truss.equilibrium([self.moduli(each) for each in specimens], self.strains, cross=True)
+        assert result.cross_energy is not None
+        scale = energy_per_stiffness(self._study.strain, self._study.edge**3)
+        return {"energy": result.energy, "stiffness": result.cross_energy / scale}
+
+
+class PlasticTruss(TrussPhysics):
+    """Stored and dissipated energy at each step of the study's path."""
+
+    _study: PlasticStudy
+
+    def __init__(self, study: PlasticStudy, microstructure: Microstructure) -> None:
+        steps = len(study.path)
+        super().__init__(study, microstructure, steps * study.substeps * _COST_OF_AN_INCREMENT, _BYTES_PER_PLASTIC_BAR)
+        self.strains = strain_tensors(study.path, study.strain)
+        meanings = {
+            "stored": "stored energy",
+            "dissipated": "dissipated energy",
+            "work": "work of the walls' reactions",
+        }
+        self.outputs = {
+            name: Output({"step": steps}, "N·mm", text, bounds=(0, None)) for name, text in meanings.items()
+        }
+        self.coordinates = {"step": list(range(1, steps + 1))}
+
+    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+        shares, law = np.array([self._cutter.inside(each) for each in specimens]), self._study.plasticity
+        bars = Bars.cut(self.lattice, shares, tuple(self.phase_moduli), law.yield_stress, law.hardening)
+        return asdict(follow_path(truss, bars, self.strains, self._study.substeps))
+
+    def remarks(self, outputs: Arrays) -> Remarks:
+        imbalance = History(**outputs).imbalance
+        note = f"Work and energy differ by up to {imbalance:.1%}, from too coarse a path: raise substeps."
+        return super().remarks(outputs) + Remarks(
+            {"energy_imbalance": imbalance}, (note,) * (imbalance > _POOR_BALANCE)
+        )

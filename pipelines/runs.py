@@ -1,0 +1,118 @@
+"""Filling a run's folder with the ensemble of a study."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
+from scalebridge.configs.base import Study
+from scalebridge.configs.loading import study_text
+from scalebridge.ensemble.experiment import Experiment, Layout
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
+from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
+from scalebridge.ensemble.schema import StoreSettings, has_store, prepare_store
+from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.worker import Job, Receipt
+from scalebridge.pipelines.kinds import Composition, compose
+from scalebridge.pipelines.ownership import require_own_or_free
+from scalebridge.pipelines.physics.base import Arrays
+from scalebridge.pipelines.resuming import in_stored_order, require_same_study
+
+_RAY_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    address: str | None = None
+    retry_failed: bool = False
+    progress: Progress | None = None
+
+
+class Run:
+    """A claimed folder. Ray starts when there is first something to solve, and stays until `release_workers`."""
+
+    def __init__(self, study: Study, job: Job, options: RunOptions, address: str | None) -> None:
+        self._study, self._job, self._options, self._address = study, job, options, address
+        self._on_cluster = bool(self._address) or already_connected()
+        self._runtime = ExitStack()
+
+    def fill(self, realisations: int) -> RunRecord:
+        study = self._study.model_copy(update={"realisations": realisations})
+        cores = study.workers or 1
+        if self._on_cluster and study.workers is None:
+            self._connect(1)
+            cores = cluster_cores()
+        settings = StoreSettings(study.identity(), study.settings(), realisations, study.chunk, cores)
+        prepare_store(self._job.folder, self._job.experiment.layout, settings)
+        self._job.folder.write("study.yaml", study_text(study).encode())
+        pool = in_process if study.workers == 0 else self._on_ray
+        return run_ensemble(self._job, realisations, pool, self._options.progress, self._options.retry_failed)
+
+    def gather(self, case: int, realisations: int) -> tuple[Arrays, dict[int, str]]:
+        """The outputs of those that succeeded, fields apart, and the messages of those that failed."""
+        return EnsembleStore(self._job.folder).gather(case, realisations, self._job.experiment.layout.gathered)
+
+    def release_workers(self) -> None:
+        self._runtime.close()
+
+    def _connect(self, local_cores: int) -> None:
+        self._runtime.enter_context(ray_runtime(self._address, local_cores))
+
+    def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+        workers = self._study.workers
+        if not self._on_cluster and workers is None:
+            fitting = (usable_memory() - _RAY_BYTES) // _worker_bytes(job.experiment)
+            workers = max(min(usable_cores(), fitting), 1)
+        self._connect(workers or 1)
+        from scalebridge.cluster.pool import ActorPool
+        from scalebridge.cluster.preflight import check_nodes
+
+        if self._on_cluster:
+            check_nodes(job.folder, job.driver)
+        yield from ActorPool(job, tasks, workers, self._study.hang_after).receipts()
+
+
+@contextmanager
+def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: RunOptions) -> Iterator[Run]:
+    """Refuses, before anything is written, a study that is too large or that the folder is not meant for."""
+    address = None if study.workers == 0 else cluster_address(options.address)
+    workers = 1 if address or already_connected() else study.workers or 1
+    require_memory(
+        workers * _worker_bytes(experiment),
+        f"this study with {workers} worker{'s' * (workers > 1)}",
+        "use fewer workers or a smaller specimen",
+    )
+    require_same_study(study, experiment.layout, folder)
+    require_own_or_free(folder, has_store(folder) or folder.is_claimed())
+    with folder.claim() as driver:
+        # Another driver may have come and gone since.
+        require_same_study(study, experiment.layout, folder)
+        run = Run(study, Job(experiment, folder, driver), options, address)
+        try:
+            yield run
+        finally:
+            run.release_workers()
+
+
+@contextmanager
+def composed_run(
+    study: Study, folder: Folder, options: RunOptions, check: Callable[[Layout], None] = lambda layout: None
+) -> Iterator[tuple[Composition, Run]]:
+    """The start of every study's road. `check` may refuse its layout before anything is written."""
+    study = in_stored_order(study, folder)
+    composition = compose(study)
+    check(composition.experiment.layout)
+    with claimed_run(study, composition.experiment, folder, options) as run:
+        yield composition, run
+
+
+def generate(study: Study, folder: Folder, options: RunOptions) -> None:
+    with composed_run(study, folder, options) as (_, run):
+        run.fill(study.realisations)
+
+
+def _worker_bytes(experiment: Experiment) -> int:
+    layout = experiment.layout
+    return INTERPRETER_BYTES + layout.worker_bytes + 4 * layout.row_bytes()

@@ -1,0 +1,94 @@
+"""Threads that run one compiled function side by side and meet at barriers.
+
+A multigrid iteration is dozens of short passes. Starting threads for each would cost more than the pass, and
+Numba's own parallel loops take several times as long to compile.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from scalebridge.solvers.kernels.compiled import inner_kernel
+
+# Entries of the array that a team shares, each on a cache line of its own.
+_SIZE, _ARRIVED, _ROUND, STOP = 0, 16, 32, 48
+_SPINS_BEFORE_YIELDING = 2000
+_yield_core = types.ExternalFunction("sched_yield", types.int32())
+
+
+def _entry(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+
+
+@intrinsic
+def _add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.atomic_rmw("add", _entry(context, builder, signature, arguments), arguments[2], "seq_cst")
+
+    return types.int64(array, types.intp, types.int64), generate
+
+
+@intrinsic
+def read(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load_atomic(_entry(context, builder, signature, arguments), "acquire", 8)
+
+    return types.int64(array, types.intp), generate
+
+
+@inner_kernel
+def barrier(team: np.ndarray) -> None:
+    """Wait until every thread of the team is here."""
+    if team[_SIZE] == 1:
+        return
+    current = read(team, _ROUND)
+    if _add(team, _ARRIVED, 1) == team[_SIZE] - 1:
+        _add(team, _ARRIVED, -team[_SIZE])
+        _add(team, _ROUND, 1)
+        return
+    spins = 0
+    while read(team, _ROUND) == current:
+        spins += 1
+        if spins > _SPINS_BEFORE_YIELDING:
+            _yield_core()
+
+
+@inner_kernel
+def share(team: np.ndarray, rank: int, count: int) -> tuple[int, int]:
+    """The range of `count` items that falls to this thread."""
+    return count * rank // team[_SIZE], count * (rank + 1) // team[_SIZE]
+
+
+def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible: bool = True) -> Any:
+    """Call `work(team, rank, *arguments)` on `size` threads and return what rank 0 does.
+
+    On Ctrl-C the team's STOP entry is set, for the work to act on.
+    """
+    team = np.zeros(64, np.int64)
+    team[_SIZE] = size
+    if size == 1 and not interruptible:
+        return work(team, 0, *arguments)
+    results: dict[int, Any] = {}
+    errors: list[BaseException] = []
+
+    def member(rank: int) -> None:
+        try:
+            results[rank] = work(team, rank, *arguments)
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=member, args=(rank,), daemon=True) for rank in range(size)]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        team[STOP] = 1
+    if errors:
+        raise errors[0]
+    return results[0]

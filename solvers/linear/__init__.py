@@ -1,0 +1,1 @@
+"""One interface to linear solvers, with our kernels, SciPy and PETSc behind it."""

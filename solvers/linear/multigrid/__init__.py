@@ -1,0 +1,1 @@
+"""Aggregation multigrid for any network of conductances on a voxel grid."""

@@ -1,0 +1,195 @@
+"""The preconditioner: red–black sweeps on the grid, around a K-cycle on the graphs of its connected pieces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from scalebridge.geometry.connectivity import clusters
+from scalebridge.geometry.padding import Padding
+from scalebridge.geometry.pieces import Contacts, Pieces, find_pieces
+from scalebridge.solvers.kernels.compiled import inner_kernel
+from scalebridge.solvers.kernels.lanes import WIDTH
+from scalebridge.solvers.kernels.team import barrier, run_team, share
+from scalebridge.solvers.linear.multigrid import stencils
+from scalebridge.solvers.linear.multigrid.hierarchy import Hierarchy, build_hierarchy
+from scalebridge.solvers.linear.multigrid.kcycle import CoarseWork, coarse_work, solve_coarse
+from scalebridge.solvers.linear.multigrid.stencils import Stencil
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
+
+BLOCK = 4
+# Of the half sweeps before the coarse correction. The first (red) and the last (black) are plain Gauss–Seidel.
+RELAXATIONS = (1, 1.3, 1.3, 1)
+LARGEST_CONTRAST_IN_SINGLE = 1e3
+_CELLS_IN_A_PART = 2**15
+_PARTS_FOR_A_THREAD = 3
+# Ranges start at even cells; red ones are odd.
+_COLOURS = np.array(
+    [np.tile(np.roll([0, each], sweep), WIDTH // 2) for sweep, each in enumerate(RELAXATIONS)], np.float32
+)
+
+
+@dataclass(frozen=True)
+class GridOperator:
+    """A symmetric network of conductances on a padded grid, and the same network between its pieces."""
+
+    padding: Padding
+    stencil: Stencil
+    ghosts: np.ndarray
+    """(m, 2): periodic ghost cells, and the cells that they mirror."""
+    pieces: Pieces
+    block_planes: int
+    edges: Contacts
+    ground: np.ndarray
+    """Each piece's conductance to cells that are not active."""
+    contrast: float
+
+    @classmethod
+    def of(cls, active: np.ndarray, conductances: Sequence[np.ndarray], periodic: Sequence[int] = ()) -> Self:
+        """For each axis, the conductances of the faces normal to it: one more than voxels along that axis.
+
+        A face to a cell that is not `active`, or to the outside, ties a value to zero. Along a `periodic` axis the
+        first face joins the two ends, and the last is not read.
+        """
+        padding = Padding(active.shape)
+        cells, faces = padding.flat(active, np.uint8), np.zeros((padding.ndim, padding.size), np.float32)
+        pieces = find_pieces(cells, np.eye(2, dtype=bool), padding.box((BLOCK,) * padding.ndim))
+        ghosts, ends, weights = [np.empty((0, 2), np.int64)], [], []
+        for axis, (own, stride) in enumerate(zip(faces, padding.strides, strict=True)):
+            padding.view(own)[padding.faces_along(axis, 1)] = conductances[axis]
+            number, low = pieces.number.copy(), padding.first_layer(axis)
+            high = low + (active.shape[axis] - 1) * stride
+            if axis in periodic:
+                own[high + stride], number[low - stride] = 0, number[high]
+            after = np.flatnonzero(own)
+            ends.append(np.column_stack([number[after], number[after - stride]]))
+            weights.append(own[after].astype(float))
+            if axis in periodic:
+                own[high + stride] = own[low]
+                ghosts += [np.column_stack([low - stride, high]), np.column_stack([high + stride, low])]
+        pairs, sums = np.concatenate(ends), np.concatenate(weights)
+        joined, tied = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1]), (pairs >= 0).sum(axis=1) == 1
+        edges = Contacts(pairs[joined], sums[joined])
+        ground = np.bincount(pairs[tied].max(axis=1), sums[tied], len(pieces.sizes)).astype(float)
+        stencil = Stencil(
+            faces.reshape(-1), cells, padding.three(padding.strides, 0), padding.three((1.0,) * padding.ndim, 0.0)
+        )
+        ground = with_weak_ties(edges, ground, sums.min())
+        return cls(padding, stencil, np.concatenate(ghosts), pieces, BLOCK, edges, ground, sums.max() / sums.min())
+
+
+def with_weak_ties(edges: Contacts, ground: np.ndarray, weakest: float) -> np.ndarray:
+    """One for each floating cluster, which keeps rounding errors from running away along its constant mode."""
+    cluster = clusters(edges.pairs, len(ground))
+    floating = (cluster == np.arange(len(ground))) & (np.bincount(cluster, ground, len(ground)) == 0)
+    return ground + weakest * floating
+
+
+class Cycle(NamedTuple):
+    """All that the kernel of one cycle needs."""
+
+    stencil: Stencil
+    ghosts: np.ndarray
+    colours: np.ndarray
+    """For each half sweep, the relaxation of the lanes that it updates."""
+    parts: np.ndarray
+    """Bounds of ranges made of whole vectors."""
+    slabs: np.ndarray
+    """Bounds of ranges that no piece crosses, so that sums need no locks."""
+    step: int
+    """2 if the coarse level may ignore the black cells."""
+    piece: np.ndarray
+    lanes: np.ndarray
+    """Scratch for each thread."""
+    hierarchy: Hierarchy
+    coarse: CoarseWork
+
+
+class Multigrid:
+    """z ≈ A⁻¹r. The K-cycle adapts to r, so this belongs in a flexible Krylov method. Threads change no bit."""
+
+    def __init__(self, operator: GridOperator, threads: int = 1, double: bool = False) -> None:
+        self.padding = padding = operator.padding
+        self.precision = np.float64 if double or operator.contrast > LARGEST_CONTRAST_IN_SINGLE else np.float32
+        parts, slabs = _partition(padding.shape[0], padding.strides[0], operator.block_planes)
+        self.threads = max(min(threads, (len(parts) - 1) // _PARTS_FOR_A_THREAD), 1)
+        # Black cells have no residual after their half sweep, and are overwritten by the next. That fails where an
+        # odd period puts two black cells side by side.
+        step = 1 if ((operator.ghosts[:, 0] ^ operator.ghosts[:, 1]) & 1).any() else 2
+        hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks)
+        lanes, coarse = np.zeros((self.threads, 4 * WIDTH), self.precision), coarse_work(hierarchy, self.precision)
+        self.cycle = Cycle(
+            operator.stencil,
+            operator.ghosts,
+            _COLOURS,
+            parts,
+            slabs,
+            step,
+            operator.pieces.number,
+            lanes,
+            hierarchy,
+            coarse,
+        )
+
+    def as_preconditioner(self) -> "LinearOperator":
+        """For SciPy's solvers, on the active cells in C order."""
+        from scipy.sparse.linalg import LinearOperator
+
+        cells = np.flatnonzero(self.cycle.stencil.active)
+        r, z = np.zeros((2, self.padding.size), self.precision)
+
+        def apply(residual: np.ndarray) -> np.ndarray:
+            r[cells], z[:] = residual.ravel(), 0
+            run_team(self.threads, run_cycle, self.cycle, 0, r, z, interruptible=False)
+            return z[cells].astype(float)
+
+        return LinearOperator((len(cells),) * 2, apply, dtype=float)
+
+
+@lru_cache(maxsize=16)
+def _partition(planes: int, stride: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+    first, last = stride + 1, (planes + 1) * stride
+    count = max((last - first) // _CELLS_IN_A_PART, 1)
+    parts = first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
+    return parts, (np.minimum(np.arange(0, planes + block, block), planes) + 1) * stride
+
+
+@inner_kernel
+def mirror(team: np.ndarray, rank: int, ghosts: np.ndarray, z: np.ndarray) -> None:
+    """Wait for the pass before, and bring the periodic ghost cells up to date."""
+    barrier(team)
+    if len(ghosts):
+        low, high = share(team, rank, len(ghosts))
+        for ghost in range(low, high):
+            z[np.uint64(ghosts[ghost, 0])] = z[np.uint64(ghosts[ghost, 1])]
+        barrier(team)
+
+
+@inner_kernel
+def run_cycle(team: np.ndarray, rank: int, cycle: Cycle, first_sweep: int, r: np.ndarray, z: np.ndarray) -> None:
+    """From z = 0; or, with a `first_sweep` of 1, from the red half sweep that the caller has already made."""
+    stencil, colours, coarse = cycle.stencil, cycle.colours, cycle.coarse
+    first_part, last_part = share(team, rank, len(cycle.parts) - 1)
+    first_slab, last_slab = share(team, rank, len(cycle.slabs) - 1)
+    low, high = cycle.parts[first_part], cycle.parts[last_part]
+    if rank == 0:
+        for node in range(cycle.hierarchy.first[1]):
+            coarse.right_side[node] = 0
+    for sweep in range(first_sweep, len(colours)):
+        stencils.smooth(stencil, low, high, r, z, colours[sweep])
+        mirror(team, rank, cycle.ghosts, z)
+    slab_low, slab_high = cycle.slabs[first_slab], cycle.slabs[last_slab]
+    stencils.restrict(stencil, slab_low, slab_high, cycle.step, r, z, cycle.piece, cycle.lanes[rank], coarse.right_side)
+    barrier(team)
+    if rank == 0:
+        solve_coarse(cycle.hierarchy, coarse)
+    barrier(team)
+    stencils.prolong(low, high, cycle.step, coarse.solution, cycle.piece, z)
+    mirror(team, rank, cycle.ghosts, z)
+    for sweep in range(len(colours) - 1, -1, -1):
+        stencils.smooth(stencil, low, high, r, z, colours[sweep])
+        mirror(team, rank, cycle.ghosts, z)

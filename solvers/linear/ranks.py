@@ -1,0 +1,111 @@
+"""Any system across MPI ranks. The first holds the system; its matrix and multigrid exist only in pieces."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from mpi4py import MPI
+from petsc4py import PETSc
+
+from scalebridge.errors import InputError, RunFailed
+from scalebridge.solvers.linear.interface import Assembly, Share, Solution, System
+from scalebridge.solvers.linear.petsc import Krylov, csr_arrays
+
+Result = TypeVar("Result")
+WORLD = MPI.COMM_WORLD
+_REDUCTION = 1e-10
+
+
+@dataclass(frozen=True)
+class _Start:
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class _Finish:
+    result: Any = None
+    error: Exception | None = None
+
+
+class RankSolver:
+    """For the work that `led_by_first_rank` runs. It stops at a residual of 1e-10."""
+
+    def __init__(self, options: Mapping[str, object]) -> None:
+        self._options = options
+        self.entries_by_rank: list[int] = []
+        """How many of the last matrix's entries each rank held."""
+
+    def solve(self, system: System) -> Solution:
+        # One share at a time, so that this rank never holds them all.
+        for rank in range(1, WORLD.size):
+            WORLD.send(system.assembled(Share(rank, WORLD.size)), rank)
+        own = system.assembled(Share(0, WORLD.size))
+        _tell_others(_Start(self._options))
+        solution, self.entries_by_rank = _solve_together(own, self._options)
+        assert solution.values is not None
+        return solution._replace(values=system.values(solution.values))
+
+
+def led_by_first_rank(work: Callable[[], Result]) -> Result:
+    """Its error is raised on every rank, or the others would wait for ever."""
+    if WORLD.rank == 0:
+        try:
+            finish = _Finish(work())
+        except Exception as error:
+            finish = _Finish(error=error)
+        _tell_others(finish)
+    else:
+        finish = _serve()
+    if finish.error:
+        raise finish.error
+    return finish.result
+
+
+def _tell_others(message: _Start | _Finish) -> None:
+    for rank in range(1, WORLD.size):
+        WORLD.send(message, rank)
+
+
+def _serve() -> _Finish:
+    while not isinstance(message := WORLD.recv(source=0), _Finish):
+        if isinstance(message, Assembly):
+            share = message
+        else:
+            # The first rank meets the same error, and says what comes of it.
+            with suppress(InputError, RunFailed):
+                _solve_together(share, message.options)
+    return message
+
+
+def _solve_together(share: Assembly, options: Mapping[str, object]) -> tuple[Solution, list[int]]:
+    """For one specimen. Only the first rank gets the unknowns."""
+    (weights,), (links, count) = share.weights, share.stretch.shape
+    root = np.sqrt(weights)
+    if not count:
+        energy = WORLD.allreduce(share.imposed**2 @ weights / 2)[None]
+        return Solution(np.zeros((*energy.shape, 0)), energy, 0 * energy, 0), [0] * WORLD.size
+    block = 1 if share.positions is None else 3
+    owned = Share(WORLD.rank, WORLD.size).of(count // block)
+    sizes = (links, None), (block * (owned.stop - owned.start), count)
+    scaled = csr_arrays((share.stretch * root[:, None]).tocsr())
+    stretch = PETSc.Mat().createAIJ(sizes, bsize=(1, block), csr=scaled, comm=WORLD)
+    matrix = stretch.transposeMatMult(stretch)
+    krylov = Krylov(matrix, share.positions, options, "gamg")
+
+    (solution, stretched), (residual, correction) = stretch.createVecs(), matrix.createVecs()
+    unknowns, energies, errors, iterations = [], [], [], 0
+    for imposed in share.imposed:
+        stretched.array[:] = -root * imposed
+        stretch.multTranspose(stretched, residual)
+        iterations += krylov.solve(residual, solution, _REDUCTION)
+        stretch.mult(solution, stretched)
+        stretched.array[:] += root * imposed
+        energies.append(stretched.dot(stretched) / 2)
+        stretch.multTranspose(stretched, residual)
+        krylov.ksp.getPC().apply(residual, correction)
+        errors.append(abs(residual.dot(correction)) / (2 * energies[-1]))
+        unknowns.append(np.concatenate(WORLD.gather(solution.array) or [[]]))
+    entries = WORLD.allgather(int(matrix.getInfo(PETSc.Mat.InfoType.LOCAL)["nz_used"]))
+    return Solution(np.array([unknowns]), np.array([energies]), np.array([errors]), iterations), entries

@@ -1,0 +1,1 @@
+"""Material laws, and the algebra of their constants."""

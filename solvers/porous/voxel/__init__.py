@@ -1,1 +1,0 @@
-"""The finite-volume solver on pixels and voxels."""

@@ -1,0 +1,1 @@
+"""Steady diffusion, conduction or Darcy flow."""

@@ -1,0 +1,137 @@
+"""Flow through an image along its axes, and the permeability tensor that follows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.geometry.padding import Padding
+from scalebridge.names import Boundary
+from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.linear.choice import SolverChoice
+from scalebridge.solvers.linear.multigrid.cg import GridSolver
+from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.results import Permeability
+from scalebridge.solvers.voxel.diffusion.system import AxisFlow, pose
+
+LARGEST_CONTRAST = 1e9
+# Peak bytes for each cell: enough for real scans. Voxel-sized noise coarsens badly and can take twice as much.
+_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 170, 1200, 80
+
+
+@dataclass(frozen=True)
+class Darcy:
+    boundary: Boundary = "sealed"
+    solver: SolverChoice = field(default_factory=lambda: SolverChoice(tolerance=1e-4))
+    permeabilities: tuple[float, ...] = (0.0, 1.0)
+    """Of each label. Outside an image's mask nothing flows."""
+
+    def __post_init__(self) -> None:
+        if not 1e-12 <= self.solver.tolerance <= 0.1:
+            raise ProblemError(f"the tolerance must lie between 1e-12 and 0.1, not {self.solver.tolerance:g}")
+        if not all(0 <= value < np.inf for value in self.permeabilities):
+            raise ProblemError("a phase's permeability must be a finite number, zero or more")
+        if self.contrast > LARGEST_CONTRAST * (1 + 1e-9):
+            raise ProblemError(
+                f"permeabilities may differ by a factor of {LARGEST_CONTRAST:.0e} at most: use 0 for solid"
+            )
+
+    @property
+    def permeable(self) -> list[float]:
+        return [value for value in self.permeabilities if value] or [1.0]
+
+    @property
+    def contrast(self) -> float:
+        return max(self.permeable) / min(self.permeable)
+
+    @property
+    def expected_range(self) -> tuple[float, float]:
+        """Of k: no mixture is more permeable than its best phase."""
+        return min(self.permeable) / 10, max(self.permeable)
+
+    @property
+    def singular_below(self) -> float:
+        """A channel that winds only diagonally gives a tensor that is singular up to this share."""
+        return min(10 * self.solver.tolerance, 0.01 / self.contrast)
+
+    def bytes_needed(self, shape: tuple[int, ...], cubic: bool = True, fields: int = 0) -> int:
+        """Of the first rank. `fields`: for how many axes they are kept."""
+        solving = _TUNED_BYTES if cubic and self.contrast == 1 else _PHASES_BYTES
+        if self.solver.backend != "auto":
+            solving = _TUNED_BYTES + _ASSEMBLED_BYTES // self.solver.ranks
+        return Padding(shape).size * (solving + fields * _FIELD_BYTES)
+
+    def solve(
+        self,
+        image: VoxelImage,
+        axes: Sequence[int] | None = None,
+        fields: bool = False,
+        start: Mapping[int, np.ndarray] | None = None,
+    ) -> Permeability:
+        """Along all axes by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
+        dimensions = len(image.shape)
+        if not set(axes or ()) <= set(range(dimensions)):
+            raise ProblemError(f"this image has the axes 0 to {dimensions - 1}, not {list(axes or ())}")
+        axes = sorted(set(axes or range(dimensions)))
+        grid = Grid(image, self.permeabilities, self.boundary)
+        solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
+        k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
+        kept, earlier, iterations = {}, dict[int, np.ndarray](), 0
+        for axis in axes:
+            guess = np.nan_to_num(start[axis]) / (grid.shape[axis] * image.edges[axis]) if start else None
+            system = pose(grid, axis, guess)
+            connected[axis] = grid.pieces.sizes @ system.flowing / grid.volume
+            pressure, k[axis, axis], error[axis] = system.start, 0.0, 0.0
+            if connected[axis]:
+                values, energy, errors, steps = solver.solve(system)
+                assert values is not None
+                pressure, k[axis, axis], error[axis] = values, system.permeability(2 * energy.item()), errors.item()
+                iterations += steps
+                del values
+            for other in earlier:
+                mixed = (
+                    _mixed_dissipation(system, pressure, earlier[other])
+                    if connected[axis] and connected[other]
+                    else 0.0
+                )
+                ratio = grid.shape[other] * grid.edges[other] / system.length
+                k[axis, other] = k[other, axis] = system.permeability(mixed) * ratio
+            if self.boundary == "periodic" and axis != axes[-1]:
+                earlier[axis] = pressure
+            if fields:
+                kept[axis] = system.fields(pressure)
+            del system, pressure
+        del grid, earlier
+        shares = [(value, image.share(label)) for label, value in enumerate(self.permeabilities) if value]
+        return Permeability(
+            shape=image.shape,
+            voxel=image.edges,
+            boundary=self.boundary,
+            porosity=float(sum(share for _, share in shares)),
+            mean_permeability=float(sum(value * share for value, share in shares)),
+            connected_porosity=connected,
+            # Digits beyond these are rounding error, and an open image should give exactly 1.
+            k=np.array([[float(f"{entry:.13g}") for entry in row] for row in k.tolist()]),
+            error=error,
+            iterations=iterations,
+            fields=kept,
+        )
+
+
+def _mixed_dissipation(system: AxisFlow, first: np.ndarray, second: np.ndarray) -> float:
+    grid = system.grid
+    return sum(
+        weight * _sum_over_faces(faces, stride, system.active, first, second)
+        for weight, faces, stride in zip(grid.weights, grid.faces, grid.strides, strict=True)
+    )
+
+
+@kernel
+def _sum_over_faces(faces: np.ndarray, stride: int, active: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for cell in range(stride, len(faces)):
+        if active[cell]:
+            total += faces[cell] * (first[cell] - first[cell - stride]) * (second[cell] - second[cell - stride])
+    return total

@@ -1,0 +1,115 @@
+"""An image's conductances, laid out for the kernels."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.geometry.padding import Padding
+from scalebridge.geometry.pieces import Contacts, contacts, find_pieces
+from scalebridge.names import Boundary
+from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.linear.multigrid.cycle import BLOCK
+
+# Neighbours whose permeabilities differ by more than this never share a piece.
+_SIMILAR = 4.0
+# The outer face is half a voxel away, a ghost cell's centre a whole one. A periodic face joins two real cells.
+_END_FACTORS = {"closed": 0, "sealed": 2, "brownian": 1, "periodic": -1}
+
+
+class _Phases(NamedTuple):
+    values: np.ndarray
+    """The distinct relative permeabilities, from 0 up."""
+    renumbered: np.ndarray | None
+    """Each label's place among them, unless that is its own number."""
+    between: np.ndarray
+    """The conductance of a face between two of them."""
+    similar: np.ndarray
+
+
+class Grid(Padding):
+    """Permeabilities are in units of the largest, lengths in units of the shortest voxel edge."""
+
+    def __init__(self, image: VoxelImage, permeabilities: tuple[float, ...], boundary: Boundary) -> None:
+        super().__init__(image.shape)
+        self.boundary, self.volume = boundary, image.count
+        self.unit_length = min(image.edges)
+        self.edges = tuple(edge / self.unit_length for edge in image.edges)
+        self.weights = tuple(edge**-2 for edge in self.edges)
+        self.unit_permeability = max(permeabilities) or 1.0
+        self.values, renumbered, self._between, similar = _phases(permeabilities)
+        self.phase = self.flat(image.labels if renumbered is None else renumbered[image.labels], np.uint8)
+        if image.mask is not None:
+            self.view(self.phase)[self.inside] *= image.mask
+
+        binary = len(self.values) <= 2
+        self.faces = np.zeros((self.ndim, self.size), self._between.dtype)
+        """faces[a, i] joins cell i to the one before it along axis a."""
+        for faces, stride in zip(self.faces, self.strides, strict=True):
+            if binary:
+                np.bitwise_and(self.phase[stride:], self.phase[:-stride], out=faces[stride:])
+            else:
+                _look_up(self._between, self.phase[stride:], self.phase[:-stride], faces[stride:])
+
+        # Blocks are shorter along axes with long voxel edges, which couple weakly.
+        self.block = tuple(max(round(BLOCK / edge), 1) for edge in self.edges)
+        self.pieces = find_pieces(self.phase, similar, self.box(self.block))
+        self.inner_edges = []
+        """Between the pieces, for each axis: those that no boundary condition changes."""
+        for axis, weight in enumerate(self.weights):
+            pairs, sums = contacts(self.pieces, self.faces[axis], self.box(self.block, axis), binary)
+            self.inner_edges.append(Contacts(pairs, sums * weight))
+
+    def set_ends(self, axis: int, condition: str) -> tuple[np.ndarray, np.ndarray]:
+        """Give both ends of an axis their faces; return the cells there that have one.
+
+        `condition` is `closed`, `periodic`, or the boundary whose fixed pressure applies.
+        """
+        layer, stride, factor = self.first_layer(axis), self.strides[axis], _END_FACTORS[condition]
+        return _set_ends(
+            self.faces[axis], self.phase, layer, stride, self.shape[axis], self._between, self.values, factor
+        )
+
+
+@lru_cache(maxsize=16)
+def _phases(permeabilities: tuple[float, ...]) -> _Phases:
+    relative = np.array(permeabilities) / (max(permeabilities) or 1.0)
+    values = np.union1d([0.0], relative)
+    renumbered = None if np.array_equal(relative, values) else np.searchsorted(values, relative).astype(np.uint8)
+    total = np.add.outer(values, values)
+    between = 2 * np.outer(values, values) / np.where(total > 0, total, 1)
+    similar = (values[:, None] <= _SIMILAR * values) & (values <= _SIMILAR * values[:, None])
+    # With one permeable phase a face's conductance is 0, 1 or, on the boundary, 2: a byte is enough.
+    return _Phases(values, renumbered, between.astype(np.uint8 if len(values) <= 2 else np.float32), similar)
+
+
+@kernel
+def _set_ends(
+    faces: np.ndarray,
+    phase: np.ndarray,
+    layer: np.ndarray,
+    stride: int,
+    length: int,
+    between: np.ndarray,
+    values: np.ndarray,
+    factor: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    lows, highs = np.empty_like(layer), np.empty_like(layer)
+    open_low = open_high = 0
+    for low in layer:
+        high = low + (length - 1) * stride
+        if factor < 0:
+            faces[low] = faces[high + stride] = between[phase[low], phase[high]]
+        else:
+            faces[low], faces[high + stride] = factor * values[phase[low]], factor * values[phase[high]]
+        lows[open_low], highs[open_high] = low, high
+        open_low += faces[low] > 0
+        open_high += faces[high + stride] > 0
+    return lows[:open_low], highs[:open_high]
+
+
+@kernel
+def _look_up(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(out)):
+        out[index] = table[rows[index], columns[index]]

@@ -1,0 +1,188 @@
+"""The flow problem along one axis: a pressure drop of 1 across the image, or across its period."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from scalebridge.geometry.connectivity import Reach, around_period, between_ends, clusters
+from scalebridge.geometry.pieces import Contacts
+from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.linear.interface import Assembly, Share
+from scalebridge.solvers.linear.multigrid.cg import FixedFaces
+from scalebridge.solvers.linear.multigrid.cycle import GridOperator, with_weak_ties
+from scalebridge.solvers.linear.multigrid.stencils import Stencil
+from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.results import Fields
+
+_MOST_UNKNOWNS_FACTORISED_IN_3D = 20_000
+
+
+@dataclass(frozen=True)
+class AxisFlow:
+    """The linear system; its values are the flat pressures, ghost cells included.
+
+    It is valid until the next one is posed on the same grid, because their boundary faces share its arrays.
+    """
+
+    grid: Grid
+    axis: int
+    start: np.ndarray
+    active: np.ndarray
+    """Flat uint8: 1 where the pressure is unknown."""
+    ghosts: np.ndarray
+    fixed: FixedFaces
+    flowing: np.ndarray
+    """Per piece, whether it carries flow."""
+    edges: Contacts
+
+    @property
+    def length(self) -> float:
+        """The distance over which the pressure drops."""
+        return (self.grid.shape[self.axis] + (self.grid.boundary == "brownian")) * self.grid.edges[self.axis]
+
+    def permeability(self, dissipation: float) -> float:
+        grid = self.grid
+        return (
+            dissipation
+            * grid.unit_permeability
+            * self.length
+            * grid.shape[self.axis]
+            * grid.edges[self.axis]
+            / grid.volume
+        )
+
+    def fields(self, pressure: np.ndarray) -> Fields:
+        grid, pressure = self.grid, self.grid.view(pressure)
+        flux = []
+        for axis, faces in enumerate(grid.faces):
+            before, after = grid.faces_along(axis, 0), grid.faces_along(axis, 1)
+            drop = pressure[before] - pressure[after]
+            drop *= grid.view(faces)[after]
+            drop *= grid.unit_permeability * self.length / grid.edges[axis]
+            flux.append(drop)
+        inside = pressure[grid.inside] * (self.length * grid.unit_length)
+        inside[grid.view(grid.phase)[grid.inside] == 0] = np.nan
+        return Fields(inside, tuple(flux))
+
+    def operator(self) -> GridOperator:
+        grid, edges, pieces = self.grid, self.edges, self.grid.pieces
+        weakest = grid.values[1] * min(grid.weights)
+        ground = np.bincount(pieces.number[self.fixed.cells[:, 1]], self.fixed.conductances, len(self.flowing))
+        if grid.boundary == "periodic":
+            ground = with_weak_ties(edges, ground, weakest)
+        if not self.flowing.all():
+            carrying = self.flowing[edges.pairs[:, 0]]
+            edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
+        stencil = Stencil(
+            grid.faces.reshape(-1), self.active, grid.three(grid.strides, 0), grid.three(grid.weights, 0.0)
+        )
+        ground = ground * self.flowing.astype(float)
+        return GridOperator(grid, stencil, self.ghosts, pieces, grid.block[0], edges, ground, 1 / weakest)
+
+    def reset(self) -> None:
+        self.start[:] = pose(self.grid, self.axis).start
+
+    def assembled(self, share: Share | None = None) -> Assembly:
+        from scipy import sparse
+
+        cells, count = (share or Share(0, 1)).of(self.grid.size), int(self._unknown.max()) + 1
+        ends, conductances = self._open_faces(cells.start, cells.stop)
+        unknowns = self._unknown[ends]
+        face, side = np.nonzero(unknowns >= 0)
+        rise = sparse.csr_array((2.0 * side - 1, (face.astype(np.int32), unknowns[face, side])), (len(ends), count))
+        factorisable = self.grid.ndim == 2 or count <= _MOST_UNKNOWNS_FACTORISED_IN_3D
+        return Assembly(rise, [conductances], np.diff(self.start[ends]).T, factorisable=factorisable)
+
+    def values(self, unknowns: np.ndarray) -> np.ndarray:
+        return self.start + np.append(unknowns, 0.0)[self._unknown]
+
+    @cached_property
+    def _unknown(self) -> np.ndarray:
+        """For each cell, ghosts included, the number of its unknown change of pressure, or −1."""
+        cells = np.flatnonzero(self.active)
+        if self.grid.boundary == "periodic":
+            # Each cluster's pressure is free by a constant, so one of its cells keeps the value that it has.
+            cluster = clusters(self.edges.pairs, len(self.flowing))[self.grid.pieces.number[cells]]
+            cells = np.delete(cells, np.unique(cluster, return_index=True)[1])
+        unknown = np.full(self.grid.size, -1, np.int32)
+        unknown[cells] = np.arange(len(cells))
+        unknown[self.ghosts[:, 0]] = unknown[self.ghosts[:, 1]]
+        return unknown
+
+    def _open_faces(self, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cells (m, 2) and conductances (m,) of those that lie before the cells from `low` to `high`."""
+        grid, fixed = self.grid, self.fixed.cells[:, 0]
+        # The face at a periodic axis's high end is the one at its low end again.
+        counted = grid.pieces.number[low:high] >= 0
+        counted[fixed[(low <= fixed) & (fixed < high)] - low] = True
+        ends, conductances = [], []
+        for faces, stride, weight in zip(grid.faces, grid.strides, grid.weights, strict=True):
+            cells = low + np.flatnonzero(counted & (faces[low:high] > 0))
+            ends.append(np.column_stack([cells - stride, cells]))
+            conductances.append(weight * faces[cells].astype(float))
+        return np.concatenate(ends), np.concatenate(conductances)
+
+
+def pose(grid: Grid, axis: int, guess: np.ndarray | None = None) -> AxisFlow:
+    """`guess` is of the pressure under a unit drop; the default is linear."""
+    edges, ghosts, piece = list(grid.inner_edges), [np.empty((0, 2), np.int64)], grid.pieces.number
+    for side in range(grid.ndim):
+        if side != axis and grid.boundary == "sealed":
+            grid.set_ends(side, "closed")
+        elif side != axis:
+            _wrap(grid, side, *grid.set_ends(side, "periodic"), edges, ghosts)
+    low, high = grid.set_ends(axis, grid.boundary)
+    stride, count = grid.strides[axis], grid.shape[axis]
+    cluster = clusters(np.concatenate([each.pairs for each in edges]), len(grid.pieces.sizes))
+    if grid.boundary == "periodic":
+        reach = around_period(cluster, piece[low], piece[high])
+        _wrap(grid, axis, low, high, edges, ghosts)
+        fixed = FixedFaces(ghosts[0], np.empty(0))
+    else:
+        reach = between_ends(cluster, piece[low], piece[high])
+        cells = _columns(np.concatenate([low - stride, high + stride]), np.concatenate([low, high]))
+        fixed = FixedFaces(cells, grid.weights[axis] * grid.faces[axis][cells.max(axis=1)].astype(float))
+
+    pressure = grid.flat(_linear(count, grid.boundary, grid.ndim - 1 - axis) if guess is None else guess, np.float64)
+    active = np.zeros(grid.size, np.uint8)
+    _rest(piece, reach, pressure, active)
+    mirrors = np.concatenate(ghosts)
+    pressure[mirrors[:, 0]] = pressure[mirrors[:, 1]]
+    pressure[low - stride] += 1
+    if grid.boundary == "periodic":
+        pressure[high + stride] -= 1
+    joined = Contacts(*(np.concatenate(parts) for parts in zip(*edges, strict=True)))
+    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, joined)
+
+
+@lru_cache(maxsize=16)
+def _linear(count: int, boundary: str, later_axes: int) -> np.ndarray:
+    cells = np.arange(count).reshape(-1, *[1] * later_axes)
+    return 1 - ((cells + 1) / (count + 1) if boundary == "brownian" else (cells + 0.5) / count)
+
+
+def _wrap(
+    grid: Grid, axis: int, low: np.ndarray, high: np.ndarray, edges: list[Contacts], ghosts: list[np.ndarray]
+) -> None:
+    stride, piece = grid.strides[axis], grid.pieces.number
+    edges.append(Contacts(_columns(piece[low], piece[high]), grid.weights[axis] * grid.faces[axis][low].astype(float)))
+    ghosts += [_columns(low - stride, high), _columns(high + stride, low)]
+
+
+def _columns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    both = np.empty((len(first), 2), first.dtype)
+    both[:, 0], both[:, 1] = first, second
+    return both
+
+
+@kernel
+def _rest(piece: np.ndarray, reach: Reach, pressure: np.ndarray, active: np.ndarray) -> None:
+    """What does not span has a constant pressure, and takes no part in the solve."""
+    spanning, level = reach
+    for cell in range(len(piece)):
+        if piece[cell] >= 0:
+            if spanning[piece[cell]]:
+                active[cell] = 1
+            else:
+                pressure[cell] = level[piece[cell]]

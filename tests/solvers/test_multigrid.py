@@ -1,0 +1,118 @@
+"""The multigrid on its own: against its plain version, and as a preconditioner for other physics."""
+
+import numpy as np
+import pytest
+import skfem
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, gcrotmk, spsolve
+from skfem.models.elasticity import linear_elasticity
+
+from scalebridge.solvers.linear.multigrid import plain
+from scalebridge.solvers.linear.multigrid.cycle import GridOperator, Multigrid
+
+
+def face_shapes(shape):
+    return [np.add(shape, np.arange(len(shape)) == axis) for axis in range(len(shape))]
+
+
+def laplacian(active, conductances, periodic=()):
+    """What `GridOperator.of` describes, assembled on the active cells."""
+    matrix = 0
+    for axis, faces in enumerate(conductances):
+        length = active.shape[axis]
+        line = sparse.eye_array(length + 1, length) - sparse.eye_array(length + 1, length, k=-1)
+        if axis in periodic:
+            line = sparse.lil_array(line)
+            line[0, -1], line[-1, -1] = line[0, -1] - 1, 0
+        before, after = (
+            sparse.eye_array(int(np.prod(each))) for each in (active.shape[:axis], active.shape[axis + 1 :])
+        )
+        rise = sparse.kron(sparse.kron(before, line), after, "csc")[:, active.ravel()]
+        matrix = matrix + rise.T @ sparse.diags_array(faces.ravel()) @ rise
+    return sparse.csr_array(matrix)
+
+
+def preconditioner(active, conductances, periodic=(), **options):
+    return Multigrid(GridOperator.of(active, conductances, periodic), **options).as_preconditioner()
+
+
+def solved(matrix, right_side, precondition):
+    """By a flexible Krylov method; also its iterations."""
+    calls = []
+    counted = LinearOperator(matrix.shape, lambda r: calls.append(1) or precondition(r), dtype=float)
+    solution, failed = gcrotmk(matrix, right_side, M=counted, rtol=1e-8, m=200)
+    assert not failed
+    return solution, len(calls)
+
+
+@pytest.mark.parametrize(
+    ("shape", "periodic"), [((45, 38), ()), ((44, 38), (0, 1)), ((14, 17, 12), ()), ((14, 17, 12), (2,))]
+)
+def test_one_cycle_is_the_plain_one(shape, periodic):
+    rng = np.random.default_rng(0)
+    active = rng.random(shape) < 0.9
+    # Walls conduct little, or smoothing would leave nothing to the coarse levels.
+    conductances = []
+    for axis, faces in enumerate(face_shapes(shape)):
+        padded = np.pad(active, [(each == axis,) * 2 for each in range(len(shape))] * np.ones(1, int))
+        inner = np.delete(padded, 0, axis) & np.delete(padded, -1, axis)
+        conductances.append(rng.integers(1, 4, faces) * np.where(inner, 1, 2**-10))
+    multigrid = Multigrid(GridOperator.of(active, conductances, periodic), double=True)
+    cycle, cells = multigrid.cycle, np.flatnonzero(multigrid.cycle.stencil.active)
+    assert len(cycle.hierarchy.twice) > 2
+    assert cycle.hierarchy.twice[0]
+    r, matrix = rng.standard_normal(len(cells)), laplacian(active, conductances, periodic).toarray()
+    expected = plain.cycle(matrix, cells % 2 == 1, cycle.piece[cells], cycle.hierarchy, r)
+    assert multigrid.as_preconditioner() @ r == pytest.approx(expected, abs=1e-5 * np.abs(expected).max())
+
+
+def test_iterations_hardly_grow_with_the_grid_and_threads_change_no_bit():
+    counts = []
+    for edge in (16, 64):
+        active, conductances = np.ones((edge,) * 3, bool), [np.ones(each) for each in face_shapes((edge,) * 3)]
+        matrix, one = laplacian(active, conductances), preconditioner(active, conductances)
+        counts.append(solved(matrix, np.ones(edge**3), one.matvec)[1])
+    assert counts[1] <= min(2 * counts[0], 20)
+    r = np.random.default_rng(0).standard_normal(edge**3)
+    assert np.array_equal(one @ r, preconditioner(active, conductances, threads=2) @ r)
+
+
+def test_it_preconditions_stokes_flow_past_an_obstacle():
+    """Staggered and periodic: one cycle for each velocity component, and the identity for the pressure."""
+    y, x = np.mgrid[:48, :48]
+    pores = (y - 20) ** 2 + (x - 25) ** 2 > 12**2
+    opened = [pores & np.roll(pores, 1, axis) for axis in (0, 1)]
+    ones, shift = [np.ones(each) for each in face_shapes(pores.shape)], sparse.eye_array(48) - np.roll(np.eye(48), 1, 0)
+    differences = sparse.kron(shift, sparse.eye_array(48), "csr"), sparse.kron(sparse.eye_array(48), shift, "csr")
+    gradient = sparse.vstack(
+        [each[own.ravel()][:, pores.ravel()] for each, own in zip(differences, opened, strict=True)]
+    )
+    gradient = gradient.tocsc()[:, 1:]
+    viscous = sparse.block_diag([laplacian(own, ones, (0, 1)) for own in opened])
+    matrix = sparse.block_array([[viscous, gradient], [gradient.T, None]], format="csc")
+    cycles, ends = [preconditioner(own, ones, (0, 1)) for own in opened], np.cumsum([own.sum() for own in opened])
+    force = 1.0 * (np.arange(matrix.shape[0]) < ends[0])
+
+    def precondition(r):
+        *components, pressure = np.split(r, ends)
+        return np.concatenate([*(cycle @ own for cycle, own in zip(cycles, components, strict=True)), pressure])
+
+    solution, iterations = solved(matrix, force, precondition)
+    assert force @ solution == pytest.approx(force @ spsolve(matrix, force), rel=1e-6)
+    assert iterations < 100
+
+
+def test_it_preconditions_elasticity_component_by_component():
+    counts = []
+    for edge in (8, 20):
+        mesh = skfem.MeshHex.init_tensor(*[np.arange(edge + 1.0)] * 3)
+        basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementHex1()), intorder=3)
+        nodes = np.lexsort(mesh.p[::-1]).reshape((edge + 1,) * 3)[1:-1, 1:-1, 1:-1]
+        unknowns = basis.nodal_dofs[:, nodes.ravel()].ravel()
+        matrix = linear_elasticity(1.0, 1.0).assemble(basis)[unknowns][:, unknowns]
+        cycle = preconditioner(np.ones(nodes.shape, bool), [np.ones(each) for each in face_shapes(nodes.shape)])
+        force = np.random.default_rng(0).standard_normal(len(unknowns))
+        counts.append(
+            solved(matrix, force, lambda r, cycle=cycle: np.concatenate([cycle @ own for own in np.split(r, 3)]))[1]
+        )
+    assert counts[1] <= min(1.4 * counts[0], 50)
