@@ -18,7 +18,7 @@ from scipy.sparse.linalg import splu  # noqa: E402
 
 import scalebridge  # noqa: E402
 from scalebridge.geometry.image import VoxelImage  # noqa: E402
-from scalebridge.geometry.shapes import Obstacles, fibre_mat  # noqa: E402
+from scalebridge.geometry.shapes import Obstacles  # noqa: E402
 from scalebridge.solvers.linear.choice import SolverChoice  # noqa: E402
 from scalebridge.solvers.porous import brownian  # noqa: E402
 from scalebridge.solvers.voxel.diffusion.flow import Darcy  # noqa: E402
@@ -47,6 +47,19 @@ def ours(pores, boundary="sealed", repeats=5):
 
 def discs(edge, seed):
     return Obstacles.random(np.random.default_rng(seed), 9, (0.06, 0.14), (1, 1)).pores((edge, edge))
+
+
+def fibre_mat(rng, edge, radius, porosity):
+    """A cube of `edge` voxels with straight fibres of `radius` voxels, lying nearly flat across axis 0."""
+    pores = np.ones((edge,) * 3, bool)
+    grid = np.ogrid[:edge, :edge, :edge]
+    while pores.mean() > porosity:
+        turn, tilt = rng.uniform(0, np.pi), rng.normal(0, 0.1)
+        direction = np.sin(tilt), np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn)
+        offsets = [axis - through for axis, through in zip(grid, rng.uniform(0, edge, 3), strict=True)]
+        along = sum(offset * component for offset, component in zip(offsets, direction, strict=True))
+        pores &= sum(offset**2 for offset in offsets) - along**2 > radius**2
+    return pores
 
 
 def volumes(images):

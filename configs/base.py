@@ -164,6 +164,11 @@ class Study(Execution, Sampling):
     def kind_name(cls) -> str:
         return cls.model_fields["kind"].default
 
+    @classmethod
+    def in_words(cls) -> str:
+        selecting = " and ".join(f"`{key}`" for key in sorted(cls.selecting_keys))
+        return f"`kind: {cls.kind_name()}`" + f" with {selecting}" * bool(selecting)
+
     def unused(self) -> dict[str, str]:
         """The keys that its other settings leave without effect, and why."""
         return {}

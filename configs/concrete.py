@@ -88,10 +88,11 @@ class PhaseImage(Image):
     window: int | None = Field(None, ge=2)
 
 
-class Straining(Section):
-    """The cube, and the size of the strains on it."""
-
+class Cube(Section):
     edge: float = Field(100, ge=1e-6, le=1e6)
+
+
+class Straining(Cube):
     strain: float = Field(0.003, ge=1e-9, le=1)
 
 
@@ -100,21 +101,36 @@ class Loading(Straining):
         {"hydrostatic": [-1, -1, -1, 0, 0, 0], "shear": [0.5, -1, 0.5, 0, 0, 0]}, min_length=1, max_length=12
     )
 
-    @classmethod
-    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
-        return dump | {"the order of the loads": list(dump["loads"])}
 
+class SphereStudy(Cube, FittedStudy):
+    """Spheres that do not overlap, for any physics."""
 
-class LatticeStudy(Solving, Straining, FittedStudy):
     inclusions: Counts = _COUNTS
     fraction: float = Field(0.25, gt=0, lt=1)
     grading: Grading | None = None
+
+    alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading"})
+    unordered_keys: ClassVar[frozenset[str]] = frozenset({"inclusions"})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a specimen as voxels. The schema of a physics on voxels takes it from a key of its own."""
+        return (64,) * 3
+
+    @model_validator(mode="after")
+    def _one_kind_of_specimen(self) -> Self:
+        given = [key for key in sorted(self.alternatives) if getattr(self, key) != type(self).model_fields[key].default]
+        if len(given) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
+        return self
+
+
+class LatticeStudy(Solving, Straining, SphereStudy):
     image: PhaseImage | None = None
     lattice: Mesh = Mesh()
     material: Material = Material()
 
     alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading", "image"})
-    unordered_keys: ClassVar[frozenset[str]] = frozenset({"inclusions"})
     case_keys: ClassVar[frozenset[str]] = frozenset({"image.window"})
 
     def unused(self) -> dict[str, str]:
@@ -124,13 +140,6 @@ class LatticeStudy(Solving, Straining, FittedStudy):
         if self.image and self.image.phases:
             unused["material"] = "`image.phases` gives the moduli"
         return unused
-
-    @model_validator(mode="after")
-    def _one_kind_of_specimen(self) -> Self:
-        counted = self.inclusions != type(self).model_fields["inclusions"].default
-        if counted + bool(self.grading) + bool(self.image) > 1:
-            raise ValueError("give only one of inclusions, grading and image")
-        return self
 
 
 class LoadedStudy(Loading, LatticeStudy):

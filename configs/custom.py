@@ -71,7 +71,7 @@ class Parameter(Prior):
 
 class _CustomStudy(FittedStudy):
     kind: Literal["custom"] = "custom"
-    held_out: list[str] = []
+    held_out: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] = []
     prior: dict[str, Parameter] = Field({}, max_length=40)
 
     fit_keys: ClassVar[frozenset[str]] = frozenset({"prior", "coarse", "held_out"})
@@ -84,8 +84,11 @@ class _CustomStudy(FittedStudy):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if "coarse" not in self.selecting_keys and not set(self.prior) <= {"K", "G"}:
-            raise ValueError("without a coarse simulator the parameters are K and G")
+        if not self.measured:
+            raise ValueError("when both scales are yours, list the `measurements` that they return")
+        moduli = all(name in ("K", "G") and each.unit in ("", "MPa") for name, each in self.prior.items())
+        if "coarse" not in self.selecting_keys and not moduli:
+            raise ValueError("without a coarse simulator the parameters are K and G, in MPa")
         complete = self.prior and all(each.mean is not None and each.std for each in self.prior.values())
         if "coarse" in self.selecting_keys and not complete:
             raise ValueError("`prior` must give a mean and a std for each parameter of the coarse simulator")
@@ -99,17 +102,13 @@ class OwnStudy(_CustomStudy):
 
     fine: Simulator
     coarse: Simulator
-    measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field(min_length=1, max_length=200)
+    measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
 
     selecting_keys: ClassVar[frozenset[str]] = frozenset({"fine", "coarse"})
 
     @property
     def measured(self) -> dict[str, str]:
         return self.measurements
-
-    @classmethod
-    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
-        return dump | {"the order of the measurements": list(dump["measurements"] or ())}
 
 
 class OwnFineStudy(Loading, _CustomStudy):

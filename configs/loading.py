@@ -41,10 +41,8 @@ def load_study(source: Source, overrides: Overrides, schemas: Sequence[type[Stud
     typed = _given([*(entries.items() if is_users else ()), *changes[0].items()])
     foreign = {key for each in schemas for key in each.model_fields} - schema.model_fields.keys()
     for key in sorted(typed & foreign):
-        owners = dict.fromkeys(each.kind_name() for each in schemas if key in each.model_fields)
-        raise StudyError(
-            f"this {schema.kind_name()} study does not use `{key}` (it is for {', '.join(owners)}): remove it"
-        )
+        owners = "; ".join(each.in_words() for each in schemas if key in each.model_fields)
+        raise StudyError(f"a study of {schema.in_words()} does not use `{key}`: remove it. It is for {owners}")
     layers = [
         ({key: value for key, value in own.items() if _section_of(key) not in foreign}, at)
         for own, at in ((entries, base), changes)

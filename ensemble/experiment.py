@@ -24,7 +24,9 @@ class Output:
     expected: tuple[float, float] | None = None
     """A range for a prior to span."""
     resolution: float = 0.0
-    """The share of a matrix's largest eigenvalue below which another one is the solver's error."""
+    """The share of a matrix's largest eigenvalue below which another one is zero. Given where it can be blocked."""
+    measured_as: str | None = None
+    """What reports call its entries as measurements, if not by the output's own name."""
     is_field: bool = False
     """Stored for users and for training, and never read for a fit."""
 

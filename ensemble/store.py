@@ -49,12 +49,11 @@ class EnsembleStore:
         with zarr.config.set({"array.write_empty_chunks": True}):
             return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
 
-    def case_labels(self) -> list[Any]:
-        """Empty if the driver that created the store died before it wrote them."""
-        if not self.case_dimension:
-            return [None]
-        labels = self.group.get(self.case_dimension)
-        return np.asarray(labels[:]).tolist() if isinstance(labels, zarr.Array) else []
+    def coordinates(self) -> dict[str, list[Any]] | None:
+        """The labels along each axis that has some. None if a driver died while it created the store."""
+        if MARKS not in self.group:
+            return None
+        return {name: np.asarray(array[:]).tolist() for name, array in self.group.arrays() if name not in self.outputs}
 
     def _region(self, case: int, chunk: int, stop: int | None = None) -> tuple[int | slice, ...]:
         rows = slice(chunk * self.chunk_rows, (stop or chunk + 1) * self.chunk_rows)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from scalebridge.ensemble.folder import Folder
-from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore
+from scalebridge.ensemble.store import STORE_NAME, EnsembleStore
 
 if TYPE_CHECKING:
     import xarray
@@ -34,9 +34,9 @@ def read_status(folder: Folder) -> Status:
     store = EnsembleStore(folder)
     wanted = store.attributes["realisations"]
     cases = []
-    if MARKS in store.group:
+    if (coordinates := store.coordinates()) is not None:
         rows = dict(store.chunks(wanted))
-        for index, label in enumerate(store.case_labels()):
+        for index, label in enumerate(coordinates[store.case_dimension] if store.case_dimension else [None]):
             own = store.marks(index, wanted)
             failures = {
                 number: text for mark in own.values() for number, text in mark.failures.items() if number < wanted

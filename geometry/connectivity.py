@@ -15,28 +15,6 @@ class Reach(NamedTuple):
     """Of a node that does not span: 1 if it reaches the low end, else 0; or its periods from its cluster's root."""
 
 
-def spanning(selected: np.ndarray, axis: int, periodic: tuple[int, ...] = ()) -> np.ndarray:
-    """The selected voxels that are connected, through faces, to both ends of the axis.
-
-    The `periodic` axes wrap around. If `axis` is one of them, a cluster must close a loop around its period.
-    """
-    from scipy import ndimage
-
-    labels, count = ndimage.label(selected)
-
-    def seam(along: int) -> np.ndarray:
-        pairs = np.column_stack([labels.take(end, along).ravel() for end in (0, -1)])
-        return pairs[pairs.all(axis=1)]
-
-    sides = [seam(side) for side in periodic if side != axis]
-    cluster = clusters(np.concatenate([np.empty((0, 2), np.int32), *sides]), count + 1)
-    if axis in periodic:
-        reach = around_period(cluster, *seam(axis).T.copy())
-    else:
-        reach = between_ends(cluster, labels.take(0, axis).ravel(), labels.take(-1, axis).ravel())
-    return reach.spanning[labels] & selected
-
-
 @inlined
 def root(parent: np.ndarray, node: int) -> int:
     while parent[node] != node:

@@ -60,6 +60,22 @@ class VoxelImage:
     def part(self, region: tuple[slice, ...]) -> Self:
         return replace(self, labels=self.labels[region], mask=None if self.mask is None else self.mask[region])
 
+    def cropped(self) -> Self:
+        """To the box that holds the specimen."""
+        if self.mask is None:
+            return self
+        reached = [
+            np.flatnonzero(self.mask.any(axis=tuple(set(range(self.mask.ndim)) - {axis})))
+            for axis in range(self.mask.ndim)
+        ]
+        part = self.part(tuple(slice(each[0], each[-1] + 1) for each in reached))
+        return replace(part, mask=None) if part.count == part.labels.size else part
+
+    def prismatic_axes(self) -> list[int]:
+        """Those along which the specimen has one cross-section from end to end."""
+        mask, axes = self.mask, range(self.labels.ndim)
+        return [axis for axis in axes if mask is None or np.array_equal(mask.any(axis), mask.all(axis))]
+
     def voxels(self) -> Self:
         return self
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scalebridge.geometry.errors import GeometryError
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.geometry.shapes import Obstacles
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
 
 _DARTS_BEFORE_RESTART = 5_000
@@ -15,10 +17,21 @@ _EXTRA_DARTS_PER_SPHERE = 200
 
 
 class Packing(NamedTuple):
-    """A specimen as shapes: the spheres are phase 1, in a matrix of phase 0."""
-
     centres: np.ndarray
     radii: np.ndarray
+
+
+class PackedCube(NamedTuple):
+    """A specimen as shapes: the spheres are phase 1, in a matrix of phase 0."""
+
+    packing: Packing
+    edge: float
+    shape: tuple[int, ...]
+    """As voxels."""
+
+    def voxels(self) -> VoxelImage:
+        spheres = Obstacles(self.packing.centres / self.edge, self.packing.radii / self.edge, wrapped=False)
+        return VoxelImage((~spheres.pores(self.shape)).view(np.uint8), (self.edge / self.shape[0],) * 3)
 
 
 class _Bins(NamedTuple):

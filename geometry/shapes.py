@@ -1,4 +1,4 @@
-"""Random discs, spheres and fibres, and their images. Lengths are in units of the image's first edge."""
+"""Random discs and spheres, and their images. Lengths are in units of the image's first edge."""
 
 import itertools
 from dataclasses import dataclass
@@ -77,16 +77,3 @@ class ObstacleCell:
 
     def voxels(self) -> VoxelImage:
         return VoxelImage.binary(self.obstacles.pores(self.shape))
-
-
-def fibre_mat(rng: np.random.Generator, edge: int, radius: float, porosity: float) -> np.ndarray:
-    """A cube of `edge` voxels with straight fibres of `radius` voxels, lying nearly flat across axis 0."""
-    pores = np.ones((edge,) * 3, bool)
-    grid = np.ogrid[:edge, :edge, :edge]
-    while pores.mean() > porosity:
-        turn, tilt = rng.uniform(0, np.pi), rng.normal(0, 0.1)
-        direction = np.sin(tilt), np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn)
-        offsets = [axis - through for axis, through in zip(grid, rng.uniform(0, edge, 3), strict=True)]
-        along = sum(offset * component for offset, component in zip(offsets, direction, strict=True))
-        pores &= sum(offset**2 for offset in offsets) - along**2 > radius**2
-    return pores

@@ -19,7 +19,7 @@ from scalebridge.pipelines.microstructures.obstacles import GaussPointCells, obs
 from scalebridge.pipelines.microstructures.seeds import Seeds
 from scalebridge.pipelines.microstructures.spheres import spheres_or_windows
 from scalebridge.pipelines.physics.base import Physics
-from scalebridge.pipelines.physics.diffusion import CellTangent, Diffusion
+from scalebridge.pipelines.physics.diffusion import CellTangent, diffusion
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
 
@@ -41,7 +41,7 @@ KINDS = [
     Kind(OwnStudy, Seeds, UsersPhysics, UsersModel),
     Kind(OwnFineStudy, Seeds, UsersPhysics, BrickForUsersEnergies),
     Kind(OwnCoarseStudy, spheres_or_windows, ElasticTruss, UsersModel),
-    Kind(PorousStudy, obstacles_or_windows, Diffusion, UniformTensor),
+    Kind(PorousStudy, obstacles_or_windows, diffusion, UniformTensor),
     Kind(TwoScaleStudy, GaussPointCells, CellTangent, None),
 ]
 

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from scalebridge.ensemble.resources import usable_cores
 from scalebridge.errors import InputError
 from scalebridge.names import Boundary
+from scalebridge.pipelines.physics.diffusion import Diffusion
 from scalebridge.pipelines.scans import ImageSource, PhaseChoice, read_image
 from scalebridge.readers.segmentation import properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
@@ -53,12 +54,12 @@ class ImageFlow:
         return self.darcy.solver.run(lambda: self._through(source, axes))
 
     def _through(self, source: ImageSource, axes: Sequence[int] | None) -> Permeability:
-        darcy, cubic = self.darcy, len(set(self.choice.voxel or ())) < 2
-        image, pore = read_image(
-            source, self.choice, lambda shape: darcy.bytes_needed(shape, cubic, self.fields * len(axes or shape))
-        )
-        result = replace(darcy.solve(image, axes, self.fields), pore=pore)
-        square = image.shape == image.shape[:1] * 2 and cubic and image.mask is None
-        if darcy.boundary == "brownian" and square and not axes:
-            return replace(result, diagonal_estimate=diagonal_estimate(darcy, image, result.k))
+        def physics(shape: tuple[int, ...]) -> Diffusion:
+            return Diffusion(self.darcy, shape, self.choice.voxel, self.fields * len(axes or shape))
+
+        image, pore = read_image(source, self.choice, lambda shape: physics(shape).worker_bytes)
+        result = replace(physics(image.shape).flow(image, axes), pore=pore)
+        square = image.shape == image.shape[:1] * 2 and len(set(image.edges)) == 1
+        if self.darcy.boundary == "brownian" and square and not axes:
+            return replace(result, diagonal_estimate=diagonal_estimate(self.darcy, image, result.k))
         return result

@@ -3,7 +3,7 @@
 import json
 
 from scalebridge.configs.base import Study
-from scalebridge.configs.identity import AnyStudy, differences, in_order_of
+from scalebridge.configs.identity import AnyStudy, Difference, differences, in_order_of
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
@@ -24,13 +24,17 @@ def require_same_study(study: Study, layout: Layout, folder: Folder) -> None:
     stored = store.attributes["identity"]
     if stored["kind"] != study.kind:
         raise RefusedError(f"{folder} holds a different study (a {stored['kind']} one): choose another --out")
-    found = differences(type(study), stored, study.identity())
-    if found and layout.case_dimension and store.case_labels() == list(layout.coordinates[layout.case_dimension]):
+    found, axes = differences(type(study), stored, study.identity()), store.coordinates()
+    wanted = {name: list(labels) for name, labels in layout.coordinates.items()}
+    if axes == wanted:
         found = [each for each in found if each.key not in study.case_keys]
+    elif axes is not None:
+        # The same settings can still mean other arrays: another order of measurements, or another schema of one kind.
+        found += [
+            Difference(name, axes.get(name), wanted.get(name))
+            for name in axes | wanted
+            if axes.get(name) != wanted.get(name)
+        ]
     if found:
         changes = (f"{key} was {json.dumps(old)}, now {json.dumps(new)}" for key, old, new in found[:_MOST_LISTED])
         raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
-    if store.outputs != list(layout.outputs):
-        raise RefusedError(
-            f"{folder} holds a different study (one of {', '.join(store.outputs)}): choose another --out"
-        )

@@ -51,4 +51,6 @@ def read_image(
         values = np.where(mask, values, values.flat[mask.argmax()])
     found = segment(values, choice.label, choice.below, choice.above, choice.phases, choice.subject)
     edges = None if choice.voxel is None else tuple(map(float, choice.voxel))
-    return VoxelImage(found.labels, edges * len(shape) if edges and len(edges) == 1 else edges, mask), found.description
+    return VoxelImage(
+        found.labels, edges * len(shape) if edges and len(edges) == 1 else edges, mask
+    ).cropped(), found.description

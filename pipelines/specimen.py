@@ -28,8 +28,10 @@ class SpecimenEnergy:
 
 def specimen(study: ConcreteStudy, realisation: int) -> SpecimenEnergy:
     """The given realisation of the study's last inclusion count."""
-    solver = SolverChoice("mpi", petsc_options=study.petsc)
-    return solver.run(lambda: _solved(study.model_copy(update={"petsc": {}}), realisation, solver))
+    if study.solver == "scipy":
+        raise StudyError("`specimen` always solves with PETSc: remove `solver`")
+    solver = SolverChoice("mpi", study.tolerance, petsc_options=study.petsc)
+    return solver.run(lambda: _solved(study, realisation, solver))
 
 
 def _solved(study: ConcreteStudy, realisation: int, solver: SolverChoice) -> SpecimenEnergy:
@@ -39,7 +41,7 @@ def _solved(study: ConcreteStudy, realisation: int, solver: SolverChoice) -> Spe
     require_memory(needed, "the first rank", "use more ranks or fewer bars")
     microstructure = spheres_or_windows(study)
     physics = ElasticTruss(study, microstructure)
-    physics.check()
+    physics.require_every_modulus()
     truss = Truss(physics.lattice, solver)
     bars = physics.moduli(microstructure.draw(len(microstructure.labels) - 1, realisation))
     result = truss.equilibrium([bars], physics.strains)

@@ -55,7 +55,7 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
         run.release_workers()
         result = Upscaling(
             kind=study.kind,
-            configuration=study.settings() | {"realisations": realisations},
+            configuration=composition.experiment.study.settings() | {"realisations": realisations},
             case_dimension=layout.case_dimension,
             cases=cases,
             versions=versions(),

@@ -104,6 +104,10 @@ class Quantities:
             for side, column in np.argwhere(passing.any(axis=1)).tolist()
         }
 
+    def times(self, factor: float, unconstrained: np.ndarray) -> np.ndarray:
+        """Positive quantities, or a positive definite matrix, multiplied without leaving the unconstrained scale."""
+        return unconstrained + np.log(factor) * (np.arange(len(self.names)) < self.on_diagonal)
+
     def sizes(self, values: np.ndarray) -> np.ndarray:
         """What an error in the mean of each quantity is relative to. A mean near zero would not do."""
         sizes = np.abs(values).mean(axis=0)

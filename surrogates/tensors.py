@@ -11,6 +11,14 @@ def symmetric_entries(size: int) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[np.arange(size), rows], np.r_[np.arange(size), columns]
 
 
+def entries_of(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The indices of the distinct entries of a symmetric matrix (d, d), of its diagonal (d,), or of a number ()."""
+    if not shape:
+        return [()]
+    entries = [tuple(pair) for pair in np.transpose(symmetric_entries(shape[0])).tolist()]
+    return entries if len(shape) == 2 else entries[: shape[0]]
+
+
 def to_matrices(entries: np.ndarray) -> np.ndarray:
     """(n, d, d) symmetric matrices from their distinct entries (n, d(d + 1)/2)."""
     size = int(np.sqrt(2 * entries.shape[1]))

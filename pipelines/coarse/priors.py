@@ -18,11 +18,14 @@ def marginal(name: str, given: Prior, physical: Bounds, expected: tuple[float, f
         min((end for end in uppers if end is not None), default=None),
     )
     lower, upper = bounds.ends
+    if physical.lower is not None and physical.lower == physical.upper:
+        raise StudyError(f"{name} can only be {physical.lower:g}, so there is nothing to fit")
     if not (lower < upper if given.mean is None else lower < given.mean < upper):
         raise StudyError("prior.{}: its mean and bounds must lie between {:g} and {:g}".format(name, *physical.ends))
     if given.mean is not None and given.std is not None:
         return Marginal.with_moments(bounds, given.mean, given.std)
-    assert expected, "the schema asks for both where nothing is expected"
+    if expected is None:
+        raise StudyError(f"give prior.{name} a mean and a std, since its physics expects no range of it")
     default = Marginal.spanning(bounds, *expected)
     if given.std is None:
         return default if given.mean is None else default.moved_to(given.mean)

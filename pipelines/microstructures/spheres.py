@@ -3,9 +3,9 @@
 import numpy as np
 
 from scalebridge.configs.base import StudyError
-from scalebridge.configs.concrete import LatticeStudy
+from scalebridge.configs.concrete import LatticeStudy, SphereStudy
 from scalebridge.ensemble.experiment import realisation_rng
-from scalebridge.geometry.packing import Packing, equal_radii, fuller_count, fuller_radii, pack_spheres
+from scalebridge.geometry.packing import PackedCube, equal_radii, fuller_count, fuller_radii, pack_spheres
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.microstructures.windows import Windows
 
@@ -16,8 +16,8 @@ _MOST_SPHERES = 100_000
 class Spheres(Microstructure):
     case_dimension = "inclusions"
 
-    def __init__(self, study: LatticeStudy) -> None:
-        self._study = study
+    def __init__(self, study: SphereStudy) -> None:
+        self._study, self.largest = study, study.shape
         if grading := study.grading:
             curve = grading.smallest, grading.largest, grading.exponent, study.fraction, study.edge
             if (count := fuller_count(*curve)) > _MOST_SPHERES:
@@ -29,10 +29,10 @@ class Spheres(Microstructure):
             self._radii = [equal_radii(count, study.fraction, study.edge) for count in study.inclusions]
         self.labels = [len(radii) for radii in self._radii]
 
-    def draw(self, case: int, realisation: int) -> Packing:
+    def draw(self, case: int, realisation: int) -> PackedCube:
         """A count's specimens are the same whichever other counts the study lists."""
         rng = realisation_rng(self._study.seed, realisation, self.labels[case])
-        return pack_spheres(self._radii[case], self._study.edge, rng)
+        return PackedCube(pack_spheres(self._radii[case], self._study.edge, rng), self._study.edge, self.largest)
 
     def phase_shares(self) -> np.ndarray:
         return np.array([1 - self._study.fraction, self._study.fraction])

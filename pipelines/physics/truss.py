@@ -10,7 +10,6 @@ from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import LatticeStudy, LoadedStudy, PlasticStudy
 from scalebridge.ensemble.experiment import Output
 from scalebridge.geometry.image import Voxelisable
-from scalebridge.geometry.packing import Packing
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Solve
@@ -21,8 +20,6 @@ from scalebridge.solvers.lattice.truss import Truss
 from scalebridge.solvers.lattice.tuned import BATCH
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.materials.elasticity import UNIT_LOADS, energy_per_stiffness, strain_tensors
-
-Specimen = Packing | Voxelisable
 
 # Each is about a quarter of a second of elastic work on the paper's lattice.
 _CHUNKS = {"auto": 128, "petsc": 8, "scipy": 4}
@@ -41,7 +38,6 @@ class TrussPhysics(Physics):
     def __init__(self, study: LatticeStudy, microstructure: Microstructure, cost: float, bytes_per_bar: int) -> None:
         """`cost` is the work for one realisation, in pairs of elastic load cases."""
         self._study, self._microstructure, bars = study, microstructure, study.lattice.bars
-        self._solver = SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc)
         whole = BATCH if study.solver == "auto" else 1
         self.chunk = whole * max(round(_CHUNKS[study.solver] * min(_PAPER_BARS / (bars * cost), 1) / whole), 1)
         self.worker_bytes = bars * (_BYTES_PER_BAR + bytes_per_bar)
@@ -57,7 +53,7 @@ class TrussPhysics(Physics):
     def _cutter(self) -> Cutter:
         return Cutter(self.lattice)
 
-    def moduli(self, specimen: Specimen) -> np.ndarray:
+    def moduli(self, specimen: Voxelisable) -> np.ndarray:
         """(bars,) Young's moduli."""
         return self._cutter.moduli(specimen, self.phase_moduli)
 
@@ -65,21 +61,28 @@ class TrussPhysics(Physics):
         """Lower and upper (K, G)."""
         return bounds_on_moduli(self._microstructure.phase_shares(), self.phase_moduli)
 
-    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
         raise NotImplementedError
 
+    def _solver(self) -> SolverChoice:
+        return SolverChoice(self._study.solver, self._study.tolerance, petsc_options=self._study.petsc)
+
     def prepare(self) -> Solve:
-        truss = Truss(self.lattice, self._solver)
+        truss = Truss(self.lattice, self._solver())
         return lambda specimens: self.solve(truss, specimens)
 
     def check(self) -> None:
+        self._solver()
+        self.require_every_modulus()
+
+    def require_every_modulus(self) -> None:
         if self._study.image and self._study.image.phases and self._microstructure.phase_shares()[0]:
             raise StudyError("image.phases must give a modulus for every label in the image")
 
     def remarks(self, outputs: Arrays) -> Remarks:
         return Remarks({"bars": len(self.lattice.bars)})
 
-    def picture(self, specimen: Specimen, which: str) -> Picture:
+    def picture(self, specimen: Voxelisable, which: str) -> Picture:
         bars = self.lattice.middle_slab()
         segments = self.lattice.nodes[self.lattice.bars[bars], :2].astype(np.float32)
         caption = f"Bars in a slab through the middle of {which}"
@@ -96,7 +99,7 @@ class ElasticTruss(TrussPhysics):
         self.outputs = {"energy": Output({"load_case": len(loads)}, "N·mm", "stored energy", bounds=(0, None))}
         self.coordinates = {"load_case": list(loads)}
 
-    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
         return {"energy": truss.equilibrium([self.moduli(each) for each in specimens], self.strains).energy}
 
 
@@ -109,7 +112,7 @@ class TrussStiffness(ElasticTruss):
         self.outputs = {**self.outputs, "stiffness": stiffness}
         self.coordinates = dict.fromkeys(("load_case", "row", "column"), tuple(UNIT_LOADS))
 
-    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
         result = truss.equilibrium([self.moduli(each) for each in specimens], self.strains, cross=True)
         assert result.cross_energy is not None
         scale = energy_per_stiffness(self._study.strain, self._study.edge**3)
@@ -135,7 +138,7 @@ class PlasticTruss(TrussPhysics):
         }
         self.coordinates = {"step": list(range(1, steps + 1))}
 
-    def solve(self, truss: Truss, specimens: Sequence[Specimen]) -> Arrays:
+    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
         shares, law = np.array([self._cutter.inside(each) for each in specimens]), self._study.plasticity
         bars = Bars.cut(self.lattice, shares, tuple(self.phase_moduli), law.yield_stress, law.hardening)
         return asdict(follow_path(truss, bars, self.strains, self._study.substeps))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from scalebridge.geometry.image import Voxelisable
-from scalebridge.geometry.packing import Packing
+from scalebridge.geometry.packing import PackedCube, Packing
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.kernels.compiled import kernel
 from scalebridge.solvers.kernels.lanes import WIDTH, load, load_at, maximum, minimum, sqrt, store_at
@@ -89,17 +89,17 @@ class Cutter:
     def _for_spheres(self) -> SphereCutter:
         return SphereCutter(self._lattice)
 
-    def inside(self, specimen: Packing | Voxelisable) -> np.ndarray:
+    def inside(self, specimen: Voxelisable) -> np.ndarray:
         """(m,) each bar's share of phase 1, of two."""
         return (
-            self._for_spheres.inside(specimen)
-            if isinstance(specimen, Packing)
+            self._for_spheres.inside(specimen.packing)
+            if isinstance(specimen, PackedCube)
             else self._mean(specimen, np.arange(2.0))
         )
 
-    def moduli(self, specimen: Packing | Voxelisable, phase_moduli: np.ndarray) -> np.ndarray:
+    def moduli(self, specimen: Voxelisable, phase_moduli: np.ndarray) -> np.ndarray:
         """(m,) each bar as its phases in series."""
-        if isinstance(specimen, Packing):
+        if isinstance(specimen, PackedCube):
             return in_series(self.inside(specimen), *phase_moduli)
         return 1 / self._mean(specimen, 1 / phase_moduli)
 

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from scalebridge.names import Backend
 from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.linear.interface import LinearSolver
 
 if TYPE_CHECKING:
     from scalebridge.solvers.linear.library import LibrarySolver
     from scalebridge.solvers.linear.ranks import RankSolver
 
-Ours = TypeVar("Ours")
+Ours = TypeVar("Ours", bound=LinearSolver[Any])
 Result = TypeVar("Result")
 
 
@@ -43,7 +44,7 @@ class SolverChoice:
         if self.backend == "mpi":
             from scalebridge.solvers.linear.ranks import RankSolver
 
-            return RankSolver(self.petsc_options)
+            return RankSolver(self.petsc_options, self.tolerance)
         from scalebridge.solvers.linear.library import LibrarySolver, ScipyInverse
 
         if self.backend == "scipy":

@@ -37,7 +37,7 @@ class Assembly:
     imposed: np.ndarray
     """(loads, links)."""
     positions: np.ndarray | None = None
-    """(nodes, 3), if the unknowns are their displacements: multigrid needs the rigid-body modes."""
+    """(nodes, d), if the unknowns are their displacements: multigrid needs the rigid-body modes."""
     bounds: Sequence[np.ndarray] | None = None
     """For each specimen, b (unknowns,) such that W is at most Σ b × residual² too high. Without, that is estimated."""
     factorisable: bool = False

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import cg, splu
+from scipy.sparse.linalg import SuperLU, cg, splu
 
 from scalebridge.solvers.errors import NotConvergedError
 from scalebridge.solvers.linear.interface import Assembly, Solution, System, not_converged
@@ -31,6 +31,11 @@ def normal_matrix(stretch: sparse.csr_array, weights: np.ndarray) -> sparse.csr_
     return (stretch.T @ (stretch * weights[:, None])).tocsr()
 
 
+def factorised(matrix: sparse.sparray) -> SuperLU:
+    """Of a symmetric positive definite matrix."""
+    return splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
 class ScipyInverse:
     """A factorisation where that is affordable, and else conjugate gradients with Jacobi's preconditioner."""
 
@@ -40,9 +45,7 @@ class ScipyInverse:
     def assemble(self, weights: np.ndarray) -> None:
         self._matrix = normal_matrix(self._stretch, weights)
         if self._direct:
-            self._factors = splu(
-                self._matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            )
+            self._factors = factorised(self._matrix)
 
     def apply(self, residual: np.ndarray, reduction: float) -> np.ndarray:
         def count(_: object = None) -> None:

@@ -26,7 +26,9 @@ class Krylov:
         settings = {"ksp_type": "cg", "pc_type": preconditioner, **threshold, **given}
         matrix.setOption(PETSc.Mat.Option.SPD, True)
         if positions is not None and settings["pc_type"] == "gamg":
-            coordinates = PETSc.Vec().createWithArray(positions.ravel(), bsize=3, comm=matrix.getComm())
+            coordinates = PETSc.Vec().createWithArray(
+                positions.ravel(), bsize=positions.shape[1], comm=matrix.getComm()
+            )
             matrix.setNearNullSpace(PETSc.NullSpace().createRigidBody(coordinates))
         # With a prefix of its own, the options reach no other solver in the process.
         prefix = f"scalebridge{next(_serial_numbers)}_"
@@ -46,7 +48,10 @@ class Krylov:
         """Gives the iterations."""
         if self._chooses_accuracy:
             self.ksp.setTolerances(rtol=reduction)
-        self.ksp.solve(right_side, solution)
+        try:
+            self.ksp.solve(right_side, solution)
+        except PETSc.Error as error:
+            raise ProblemError(f"PETSc cannot solve this with its options: {str(error).splitlines()[-1]}") from error
         code, iterations = self.ksp.getConvergedReason(), self.ksp.getIterationNumber()
         if code < 0:
             reason = next(name for name, value in vars(PETSc.KSP.ConvergedReason).items() if value == code)
@@ -73,9 +78,11 @@ class PetscInverse:
         self.iterations = 0
         if network.positions is not None:
             self._storage = str(self._options.pop("mat_type", "aij"))
-            self._starts, self._columns, self._values = _assembly_map(network.stretch, self._storage)
+            self._starts, self._columns, self._values = _assembly_map(
+                network.stretch, network.positions.shape[1], self._storage
+            )
             matrix = PETSc.Mat().create(PETSc.COMM_SELF)
-            matrix.setSizes((network.stretch.shape[1],) * 2, bsize=3)
+            matrix.setSizes((network.stretch.shape[1],) * 2, bsize=network.positions.shape[1])
             matrix.setType(self._storage)
             matrix.setPreallocationCSR((self._starts, self._columns))
             self._adopt(matrix)
@@ -104,8 +111,13 @@ def _without_dashes(options: Mapping[str, object]) -> dict[str, object]:
     return {name.lstrip("-"): value for name, value in options.items()}
 
 
-def _assembly_map(stretch: sparse.csr_array, storage: str) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
-    """The matrix's CSR pattern, and the linear map from the links' weights to its values, block after block."""
+def _assembly_map(
+    stretch: sparse.csr_array, node: int, storage: str
+) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
+    """The matrix's CSR pattern, and the linear map from the links' weights to its values, block after block.
+
+    `node` is the number of unknowns of one node.
+    """
     links, size = stretch.shape
     entries = np.arange(np.diff(stretch.indptr).max()) + stretch.indptr[:-1, None]
     present = entries < stretch.indptr[1:, None]
@@ -116,8 +128,8 @@ def _assembly_map(stretch: sparse.csr_array, storage: str) -> tuple[np.ndarray, 
     rows, columns = np.broadcast_arrays(unknowns[:, :, None], unknowns[:, None, :])
     stored = present[:, :, None] & present[:, None, :]
     if storage == "sbaij":
-        stored &= rows // 3 <= columns // 3
-    block = 1 if storage == "aij" else 3
+        stored &= rows // node <= columns // node
+    block = 1 if storage == "aij" else node
     width = size // block
     (row, row_within), (column, column_within) = np.divmod(rows[stored], block), np.divmod(columns[stored], block)
     blocks, position = np.unique(row * width + column, return_inverse=True)

@@ -1,5 +1,6 @@
 """Any system across MPI ranks. The first holds the system; its matrix and multigrid exist only in pieces."""
 
+import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +11,21 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from scalebridge.errors import InputError, RunFailed
-from scalebridge.solvers.linear.interface import Assembly, Share, Solution, System
+from scalebridge.solvers.linear.interface import Assembly, Share, Solution, System, not_converged
 from scalebridge.solvers.linear.petsc import Krylov, csr_arrays
 
 Result = TypeVar("Result")
 WORLD = MPI.COMM_WORLD
 _REDUCTION = 1e-10
+_MOST_REFINEMENTS = 20
+# The error is estimated through the preconditioner, and one that the user chose may be a poor inverse.
+_SAFETY = 1e-4
 
 
 @dataclass(frozen=True)
 class _Start:
     options: Mapping[str, object]
+    tolerance: float
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,10 @@ class _Finish:
 
 
 class RankSolver:
-    """For the work that `led_by_first_rank` runs. It stops at a residual of 1e-10."""
+    """For the work that `led_by_first_rank` runs. It aims at a residual of 1e-10, whatever the tolerance."""
 
-    def __init__(self, options: Mapping[str, object]) -> None:
-        self._options = options
+    def __init__(self, options: Mapping[str, object], tolerance: float) -> None:
+        self._start = _Start(options, tolerance)
         self.entries_by_rank: list[int] = []
         """How many of the last matrix's entries each rank held."""
 
@@ -42,8 +47,8 @@ class RankSolver:
         for rank in range(1, WORLD.size):
             WORLD.send(system.assembled(Share(rank, WORLD.size)), rank)
         own = system.assembled(Share(0, WORLD.size))
-        _tell_others(_Start(self._options))
-        solution, self.entries_by_rank = _solve_together(own, self._options)
+        _tell_others(self._start)
+        solution, self.entries_by_rank = _solve_or_abort(own, self._start)
         assert solution.values is not None
         return solution._replace(values=system.values(solution.values))
 
@@ -75,37 +80,58 @@ def _serve() -> _Finish:
         else:
             # The first rank meets the same error, and says what comes of it.
             with suppress(InputError, RunFailed):
-                _solve_together(share, message.options)
+                _solve_or_abort(share, message)
     return message
 
 
-def _solve_together(share: Assembly, options: Mapping[str, object]) -> tuple[Solution, list[int]]:
+def _solve_or_abort(share: Assembly, start: _Start) -> tuple[Solution, list[int]]:
+    """Our own errors arise on all ranks alike. Any other may be one rank's alone, with the rest waiting for it."""
+    try:
+        return _solve_together(share, start)
+    except (InputError, RunFailed):
+        raise
+    except Exception:
+        if WORLD.size > 1:
+            traceback.print_exc()
+            WORLD.Abort(1)
+        raise
+
+
+def _solve_together(share: Assembly, start: _Start) -> tuple[Solution, list[int]]:
     """For one specimen. Only the first rank gets the unknowns."""
     (weights,), (links, count) = share.weights, share.stretch.shape
     root = np.sqrt(weights)
     if not count:
         energy = WORLD.allreduce(share.imposed**2 @ weights / 2)[None]
         return Solution(np.zeros((*energy.shape, 0)), energy, 0 * energy, 0), [0] * WORLD.size
-    block = 1 if share.positions is None else 3
+    block = 1 if share.positions is None else share.positions.shape[1]
     owned = Share(WORLD.rank, WORLD.size).of(count // block)
     sizes = (links, None), (block * (owned.stop - owned.start), count)
     scaled = csr_arrays((share.stretch * root[:, None]).tocsr())
     stretch = PETSc.Mat().createAIJ(sizes, bsize=(1, block), csr=scaled, comm=WORLD)
     matrix = stretch.transposeMatMult(stretch)
-    krylov = Krylov(matrix, share.positions, options, "gamg")
+    krylov = Krylov(matrix, share.positions, start.options, "gamg")
 
     (solution, stretched), (residual, correction) = stretch.createVecs(), matrix.createVecs()
     unknowns, energies, errors, iterations = [], [], [], 0
     for imposed in share.imposed:
-        stretched.array[:] = -root * imposed
+        solution.zeroEntries()
+        stretched.array[:] = root * imposed
         stretch.multTranspose(stretched, residual)
-        iterations += krylov.solve(residual, solution, _REDUCTION)
-        stretch.mult(solution, stretched)
-        stretched.array[:] += root * imposed
-        energies.append(stretched.dot(stretched) / 2)
-        stretch.multTranspose(stretched, residual)
-        krylov.ksp.getPC().apply(residual, correction)
-        errors.append(abs(residual.dot(correction)) / (2 * energies[-1]))
+        for _ in range(_MOST_REFINEMENTS):
+            iterations += krylov.solve(residual, correction, _REDUCTION)
+            solution.axpy(-1, correction)
+            stretch.mult(solution, stretched)
+            stretched.array[:] += root * imposed
+            stretch.multTranspose(stretched, residual)
+            krylov.ksp.getPC().apply(residual, correction)
+            energy = stretched.dot(stretched) / 2
+            if (error := abs(residual.dot(correction)) / (2 * energy)) <= start.tolerance * _SAFETY:
+                break
+        else:
+            raise not_converged(error, start.tolerance)
+        energies.append(energy)
+        errors.append(error)
         unknowns.append(np.concatenate(WORLD.gather(solution.array) or [[]]))
     entries = WORLD.allgather(int(matrix.getInfo(PETSc.Mat.InfoType.LOCAL)["nz_used"]))
     return Solution(np.array([unknowns]), np.array([energies]), np.array([errors]), iterations), entries

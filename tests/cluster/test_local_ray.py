@@ -68,7 +68,7 @@ def test_a_study_survives_kills_and_equals_the_undisturbed_one(tmp_path):
         wait_for(lambda: len(marks()) > len(finished) + 3, "some chunks")  # noqa: B023
         family = driver.children(recursive=True)
         if stop == signal.SIGKILL:
-            next(each for each in family if "Solver" in " ".join(each.cmdline())).kill()
+            next(each for each in family if "WorkerActor" in " ".join(each.cmdline())).kill()
             driver.kill()
         else:
             os.killpg(driver.pid, stop)

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -33,6 +34,21 @@ def test_voxels_on_two_ranks_equal_one(tmp_path, boundary):
     one, two = (np.array(json.loads(on_ranks(ranks, *arguments).stdout)["k"], dtype=float) for ranks in (1, 2))
     assert two == pytest.approx(one, rel=1e-8, nan_ok=True)
     assert two == pytest.approx(reference_k(pores, boundary), rel=1e-8, nan_ok=True)
+
+
+def test_loose_options_are_refined_and_impossible_ones_leave_the_ranks_in_step():
+    require_module("petsc4py")
+    code = """
+import numpy as np, pytest, scalebridge
+from darcy import reference_k
+pores = np.random.default_rng(0).random((14, 15, 13)) < 0.6
+for options in ({"pc_type": "icc"}, {"ksp_type": "preonly", "pc_type": "jacobi"}):
+    with pytest.raises((scalebridge.InputError, scalebridge.RunFailed), match="PETSc cannot|reached a relative"):
+        scalebridge.permeability(pores, solver="mpi", petsc=options)
+found = scalebridge.permeability(pores, solver="mpi", tolerance=1e-8, petsc={"ksp_rtol": 0.3})
+assert found.k == pytest.approx(reference_k(pores, "sealed"), rel=1e-8, nan_ok=True)
+"""
+    subprocess.run([require_program("mpiexec"), "-n", "2", sys.executable, "-c", code], check=True, timeout=300)
 
 
 def test_an_error_on_the_first_rank_ends_all_with_one_message():

@@ -18,6 +18,8 @@ from toys import Toy, expected, fill, solved
 import scalebridge
 from scalebridge.cluster.runtime import ray_runtime
 from scalebridge.ensemble.errors import RefusedError
+from scalebridge.ensemble.locations import open_folder
+from scalebridge.ensemble.store import EnsembleStore
 
 pytestmark = pytest.mark.hosts
 ON_CLUSTER = SMALL | {"workers": None}
@@ -72,8 +74,10 @@ def test_a_full_disk_and_damaged_chunks_end_in_the_undisturbed_energies(tmp_path
     assert re.search("No space left on device.*resumes", full.stderr, re.DOTALL)
     assert "Traceback" not in full.stderr
     shell(f"mount -o remount,size=50m {tmp_path}/disk")
-    (out / "ensemble.zarr/energy/c/0/0/0").write_bytes(b"damaged")
-    (out / "ensemble.zarr/energy/c/1/1/0").unlink()
+    # Which chunks were finished before the disk filled depends on how fast each node started.
+    first, second = list(EnsembleStore(open_folder(out)).marks(0, 200))[:2]
+    (out / f"ensemble.zarr/energy/c/0/{first}/0").write_bytes(b"damaged")
+    (out / f"ensemble.zarr/energy/c/0/{second}/0").unlink()
     record = run_json(*arguments)["run"]
     assert record["damaged_chunks"] == 2
     assert record["reused"] > 0

@@ -10,7 +10,7 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from support import ROOT, require_program
 
-from scalebridge.configs.loading import load_study
+from scalebridge.pipelines.kinds import load_study
 
 TEMPLATES = ROOT / "cluster/templates"
 

@@ -3,7 +3,6 @@ import pytest
 from darcy import reference_k
 
 from scalebridge.geometry import plain
-from scalebridge.geometry.connectivity import spanning
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.packing import fuller_radii, pack_spheres
 from scalebridge.geometry.padding import Padding
@@ -39,7 +38,7 @@ def test_what_spans_is_what_carries_flow(boundary):
     for seed in range(60):
         pores = noise(seed)
         periodic = {"sealed": (), "brownian": range(1, pores.ndim), "periodic": range(pores.ndim)}[boundary]
-        spans, k = spanning(pores, 0, tuple(periodic)), reference_k(pores, boundary)[0, 0]
+        spans, k = plain.spanning(pores, 0, tuple(periodic)), reference_k(pores, boundary)[0, 0]
         assert spans.any() == (k > 1e-15)
         assert reference_k(spans, boundary)[0, 0] == pytest.approx(k, abs=1e-12)
         assert Darcy(boundary).solve(VoxelImage.binary(pores), [0]).connected_porosity[0] == pytest.approx(spans.mean())

@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -10,7 +11,11 @@ from darcy import reference_k
 from support import ROOT, stored
 
 import scalebridge
+from scalebridge.configs.concrete import SphereStudy
+from scalebridge.ensemble.experiment import Output
 from scalebridge.pipelines import kinds
+from scalebridge.pipelines.microstructures.spheres import Spheres
+from scalebridge.pipelines.physics.base import Physics
 
 
 @pytest.fixture
@@ -48,3 +53,23 @@ def test_it_takes_generated_cells_too(heat, tmp_path):
         0
     ]
     assert 0.026 < case.statistics["conductivity00"].q05 < case.statistics["conductivity00"].q95 < 2
+
+
+class Filling(SphereStudy):
+    kind: Literal["filling"] = "filling"
+
+
+class SolidShare(Physics):
+    def __init__(self, study, microstructure):
+        self.outputs = {"share": Output({}, "1", "of the voxels", bounds=(0, 1), expected=(0.1, 0.5))}
+
+    def measure(self, specimen):
+        return {"share": specimen.voxels().share(1)}
+
+
+def test_a_physics_on_voxels_takes_graded_spheres_and_may_give_one_number(monkeypatch, tmp_path):
+    monkeypatch.setattr(kinds, "KINDS", [kinds.Kind(Filling, Spheres, SolidShare, kinds.UniformTensor)])
+    study = {"kind": "filling", "grading": {"smallest": 10, "largest": 30}, "fraction": 0.3, "realisations": 8}
+    case = scalebridge.upscale(study, tmp_path, {"workers": 0}).cases[0]
+    assert case.statistics["share"].mean == pytest.approx(0.3, rel=0.005)
+    assert case.facts == {}

@@ -38,7 +38,15 @@ def test_a_masked_array_is_a_specimen_of_its_own_shape():
     y, x = np.mgrid[:20, :20]
     outside, holes = (y - 9.5) ** 2 + (x - 9.5) ** 2 > 100, (y % 3 == 1) & (x % 3 == 1)
     core = np.ma.masked_invalid(np.where(outside, np.nan, holes)[None].repeat(6, axis=0))
-    result = scalebridge.permeability(core, axes=[0])
+    result = scalebridge.permeability(core)
+    assert np.isnan(result.k.diagonal()[1:]).all()
+    for options in ({"axes": [1]}, {"boundary": "periodic"}):
+        with pytest.raises(scalebridge.InputError, match="mask"):
+            scalebridge.permeability(core, **options)
+    framed = np.ma.masked_equal(np.pad(DISCS.astype(int), 2, constant_values=7), 7)
+    assert scalebridge.permeability(framed, boundary="periodic").k == pytest.approx(
+        reference_k(DISCS, "periodic"), abs=1e-4
+    )
     assert (result.porosity, result.k[0, 0]) == pytest.approx((holes[~outside].mean(),) * 2)
 
 

@@ -63,16 +63,20 @@ def test_other_settings_do_not(study, first, second, message, tmp_path):
 def test_a_simulators_measurements_keep_their_order(tmp_path):
     rod = ROOT / "examples/rod/study.yaml", tmp_path
     scalebridge.generate(*rod, {"workers": 0, "realisations": 2})
-    with pytest.raises(scalebridge.InputError, match="order of the measurements"):
+    with pytest.raises(scalebridge.InputError, match=r'measurement was \["small", "medium", "large"\]'):
         scalebridge.generate(*rod, {"measurements": dict.fromkeys(["large", "medium", "small"], "MPa")})
 
 
-def test_the_lattice_does_not_add_to_a_simulators_run(tmp_path):
+def test_a_study_of_other_scales_does_not_add_to_a_simulators_run(tmp_path):
     (tmp_path / "pair.py").write_text("make = lambda: lambda *arguments: [1.0, 2.0]")
     pair, prior = {"factory": "pair:make", "folder": tmp_path}, {"E": {"mean": 1, "std": 1}}
     scalebridge.generate({"fine": pair, "workers": 0, "realisations": 2}, tmp_path / "run")
     with pytest.raises(scalebridge.InputError, match="different study"):
         scalebridge.generate({"coarse": pair, "prior": prior}, tmp_path / "run")
+    both = {"fine": pair, "coarse": pair, "prior": prior, "measurements": ["a", "b"], "workers": 0, "realisations": 2}
+    scalebridge.generate(both, tmp_path / "both")
+    with pytest.raises(scalebridge.InputError, match="measurement was"):
+        scalebridge.generate({"fine": pair}, tmp_path / "both")
 
 
 def test_a_key_of_a_later_release_resumes_at_its_default_only(tmp_path):

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 import skfem
 from scipy import sparse
-from scipy.sparse.linalg import splu
 from skfem.helpers import dot, grad
 
 from scalebridge.geometry.shapes import Obstacles
+from scalebridge.solvers.linear.library import factorised
 from scalebridge.solvers.porous.fem.mesh import conforming_mesh
 
 INCLUSION_PERMEABILITY = 1e-6
@@ -36,12 +36,12 @@ class Cell:
         identity = sparse.eye_array(len(self._linear), format="csc")
         if condition == "neumann":
             load = (_darcy.assemble(self._basis, k=1.0) @ self._linear)[1:]
-            return np.linalg.inv(load.T @ _solve(self._stiffness[1:, 1:], load))
+            return np.linalg.inv(load.T @ factorised(self._stiffness[1:, 1:]).solve(load))
         interior = (np.abs(self._linear - 0.5) < 0.5 - 1e-12).all(axis=1)
         fluctuations = identity[:, interior] if condition == "dirichlet" else self._periodic_functions()
         influence = fluctuations.T @ (self._stiffness @ self._linear)
         mean = self._linear.T @ self._stiffness @ self._linear
-        return mean - influence.T @ _solve(fluctuations.T @ self._stiffness @ fluctuations, influence)
+        return mean - influence.T @ factorised(fluctuations.T @ self._stiffness @ fluctuations).solve(influence)
 
     def _periodic_functions(self) -> sparse.csc_array:
         """Nodes on a far side follow the trace on the near side, which is a copy when the discs are wrapped."""
@@ -59,9 +59,3 @@ class Cell:
             result = result @ (sparse.diags_array(1.0 * (across <= 1 - 1e-12)) + tie)
         # Leaving one node out fixes the constant.
         return result.tocsc()[:, np.flatnonzero((self._linear <= 1 - 1e-12).all(axis=1))[1:]]
-
-
-def _solve(matrix: Any, right_sides: np.ndarray) -> np.ndarray:
-    return splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(
-        right_sides
-    )

@@ -70,11 +70,8 @@ class Darcy:
         fields: bool = False,
         start: Mapping[int, np.ndarray] | None = None,
     ) -> Permeability:
-        """Along all axes by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
-        dimensions = len(image.shape)
-        if not set(axes or ()) <= set(range(dimensions)):
-            raise ProblemError(f"this image has the axes 0 to {dimensions - 1}, not {list(axes or ())}")
-        axes = sorted(set(axes or range(dimensions)))
+        """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
+        dimensions, axes = len(image.shape), self._axes(image, axes)
         grid = Grid(image, self.permeabilities, self.boundary)
         solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
         k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
@@ -114,10 +111,24 @@ class Darcy:
             connected_porosity=connected,
             # Digits beyond these are rounding error, and an open image should give exactly 1.
             k=np.array([[float(f"{entry:.13g}") for entry in row] for row in k.tolist()]),
-            error=error,
+            error=np.maximum(error, 1e-13 * (error > 0)),
             iterations=iterations,
             fields=kept,
         )
+
+    def _axes(self, image: VoxelImage, wanted: Sequence[int] | None) -> list[int]:
+        """Across a round core, k would say more about its outline than about its material."""
+        if not set(wanted or ()) <= set(range(len(image.shape))):
+            raise ProblemError(f"this image has the axes 0 to {len(image.shape) - 1}, not {list(wanted or ())}")
+        if image.mask is not None and self.boundary != "sealed":
+            raise ProblemError("a masked specimen does not continue on its opposite side: use the sealed boundary")
+        possible = image.prismatic_axes()
+        if not possible or not set(wanted or ()) <= set(possible):
+            which = f"only axis {possible[0]}" if possible else "no axis"
+            raise ProblemError(
+                f"flow needs one cross-section from end to end, and this mask has that along {which}: crop it"
+            )
+        return sorted(set(wanted or possible))
 
 
 def _mixed_dissipation(system: AxisFlow, first: np.ndarray, second: np.ndarray) -> float:
