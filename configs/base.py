@@ -78,6 +78,10 @@ class Section(BaseModel):
         """A dump of this section in the one spelling that all equal settings share."""
         return dump
 
+    def unused(self) -> dict[str, str]:
+        """The keys that its other settings leave without effect, and why."""
+        return {}
+
 
 class Prior(Section):
     """Of one parameter. What is left out comes from the study's analytical bounds."""
@@ -168,10 +172,6 @@ class Study(Execution, Sampling):
     def in_words(cls) -> str:
         selecting = " and ".join(f"`{key}`" for key in sorted(cls.selecting_keys))
         return f"`kind: {cls.kind_name()}`" + f" with {selecting}" * bool(selecting)
-
-    def unused(self) -> dict[str, str]:
-        """The keys that its other settings leave without effect, and why."""
-        return {}
 
     def settings(self) -> dict[str, Any]:
         """Every one that it uses, defaults included."""

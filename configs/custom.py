@@ -46,6 +46,9 @@ class Simulator(Section):
             raise ValueError("template and output belong to a command")
         return self
 
+    def unused(self) -> dict[str, str]:
+        return {"timeout": "it limits a command, and a factory has `hang_after`"} if self.factory else {}
+
     def files(self) -> list[Path]:
         """What can be seen to define the simulator: its module, its template, and files named in the command."""
         named = [self.folder / word for word in self.command if len(word) < 255 and not Path(word).is_absolute()]
@@ -60,7 +63,7 @@ class Simulator(Section):
     def _dumped(self, dump: Any, info: SerializationInfo) -> dict[str, Any]:
         fields = dump(self)
         if not for_identity(info):
-            return fields
+            return {name: value for name, value in fields.items() if name not in self.unused()}
         defining = {name: fields[name] for name in ("factory", "command", "output", "options")}
         return defining | {"files": [content_digest(path) for path in self.files()]}
 

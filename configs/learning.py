@@ -26,6 +26,14 @@ class Training(Section):
     workers: int | None = Field(None, ge=1, le=10_000)
     gpus: int = Field(0, ge=0, le=10_000)
 
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        return dump | dict.fromkeys(cls.model_construct(**dump).unused())
+
+    def unused(self) -> dict[str, str]:
+        lacking = [key for key in ("direction", "dropout") if key not in self.network_options()]
+        return dict.fromkeys(lacking, f"the model {self.model} has no such option")
+
     def network_options(self) -> dict[str, Any]:
         if self.model == "potentials":
             return {}

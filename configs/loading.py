@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from difflib import get_close_matches
 from importlib import resources
 from pathlib import Path
@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scalebridge.configs.base import Section, Study, StudyError
-from scalebridge.configs.identity import default_of
 from scalebridge.configs.keys import assign, describe
 from scalebridge.configs.learning import LearningStudy
 
@@ -48,10 +47,18 @@ def load_study(source: Source, overrides: Overrides, schemas: Sequence[type[Stud
         for own, at in ((entries, base), changes)
     ]
     study = _validated(schema, [*layers, ({"kind": schema.kind_name()}, Path())])
-    for key, reason in study.unused().items():
-        if key in typed and study.model_dump(mode="json", include={key})[key] != default_of(schema, key):
-            raise StudyError(f"this study does not use `{key}`, since {reason}: remove it")
+    _require_used(study, typed)
     return study
+
+
+def _require_used(section: Section, typed: Set[str], at: str = "") -> None:
+    """A key at its default asks for nothing."""
+    for key, reason in section.unused().items():
+        if key in typed and getattr(section, key) != type(section).model_fields[key].default:
+            raise StudyError(f"this study does not use `{at}{key}`, since {reason}: remove it")
+    for key, inner in section:
+        if key in typed and isinstance(inner, Section):
+            _require_used(inner, inner.model_fields_set, f"{at}{key}.")
 
 
 def _schema_for(entries: Sequence[tuple[Any, Any]], schemas: Sequence[type[Study]]) -> type[Study]:
@@ -87,7 +94,9 @@ def load_comparison(source: Source, overrides: Overrides = ()) -> dict[str, Lear
 
 
 def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
-    return _validated(schema, list(map(_changes, overrides)))
+    settings = _validated(schema, list(map(_changes, overrides)))
+    _require_used(settings, settings.model_fields_set)
+    return settings
 
 
 def _section_of(key: object) -> str:

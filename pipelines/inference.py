@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from scalebridge.pipelines.case import Case, Diagnostics, Irregular, Label, Measurements
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.doubts import doubts, on_bounds, require_within_bounds
 from scalebridge.surrogates.distribution import Distribution, Statistics, correlation
-from scalebridge.surrogates.filter.realisations import gaussian_problem, update_realisations
+from scalebridge.surrogates.filter.realisations import Updated, gaussian_problem, update_realisations
 from scalebridge.surrogates.knowledge import NOISE_REACH, compare, knowledge_of, most_missed
 from scalebridge.surrogates.outliers import named_outliers
 from scalebridge.surrogates.shapes.choice import choose_shape
@@ -28,32 +30,21 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
     updated = update_realisations(problem, samples, parameters, method)
     beyond = updated.beyond if evidence.exact is None else parameters.beyond(evidence.exact, _SOLVER_ERROR)
     require_within_bounds(evidence, beyond)
+    shape = scatter = choose_shape(parameters, updated.estimates, distribution)
     if updated.particles is None:
-        shape = scatter = choose_shape(parameters, updated.estimates, distribution)
         posterior = Distribution(parameters, (shape.part, updated.unknown))
     else:
         shape = choose_shape(parameters, updated.particles, distribution)
-        scatter = choose_shape(parameters, updated.estimates, distribution)
         posterior = Distribution(parameters, (shape.part,))
 
     prior = Distribution(parameters, (evidence.prior,))
     draws, some = posterior.even_draws(), posterior.unconstrained_draws(_KEPT_SAMPLES)
     predicted = evidence.model(some)
     fine = evidence.measured.physical(samples) if evidence.as_measured is None else evidence.as_measured
-    coarse = evidence.measured.physical(predicted)
-    comparisons = compare(evidence.measured.names, True, fine, coarse)
-    if evidence.unseen and evidence.unseen.names:
-        comparisons += compare(evidence.unseen.names, False, evidence.unseen.values, evidence.unseen.model(some))
-    outliers = named_outliers(evidence.measured.names, fine[:, : evidence.measured.on_diagonal], evidence.numbers)
     most_kept = MOST_KEPT if shape.record.name == "realisations" else None
     knowledge, sampling_error = knowledge_of(parameters, evidence.prior, updated, most_kept)
-    if evidence.exact is None:
-        measured = evidence.measured
-        truth = Truth(measured, measured.physical(samples), NOISE_REACH * evidence.noise_std, evidence.model)
-    else:
-        truth = Truth(parameters, evidence.exact, updated.unknown.std)
+    determined = all(each.determined for each in knowledge.values())
     fit = shape.expansion_fit
-    outliers = [*evidence.left_out[:_KEPT_OUTLIERS], *outliers[:_KEPT_OUTLIERS]]
     case = Case(
         label=label,
         realisations=len(samples),
@@ -63,9 +54,9 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
         posterior=posterior,
         statistics=Statistics.of_columns(parameters.names, draws),
         correlation=correlation(draws),
-        check=check(parameters, scatter, truth, all(each.determined for each in knowledge.values())),
-        irregular=Irregular(len(failures), dict(islice(failures.items(), _KEPT_FAILURES)), outliers),
-        measurements=Measurements(evidence.measured, fine[:: -(-len(fine) // _KEPT_SAMPLES)], coarse, comparisons),
+        check=check(parameters, scatter, _truth(evidence, updated), determined),
+        irregular=_irregular(evidence, fine, failures),
+        measurements=_measurements(evidence, fine, some, predicted),
         diagnostics=Diagnostics(
             prior_statistics=Statistics.of_columns(parameters.names, prior.even_draws()),
             knowledge=knowledge,
@@ -77,3 +68,26 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
     )
     missed = most_missed(samples, predicted, evidence.noise_std)
     return case.noted(*doubts(case, evidence.noun, None if missed is None else evidence.measured.names[missed]))
+
+
+def _truth(evidence: Evidence, updated: Updated) -> Truth:
+    """The realisations inverted by hand where that is possible, and otherwise as they were measured."""
+    if evidence.exact is not None:
+        return Truth(evidence.parameters, evidence.exact, updated.unknown.std)
+    measured = evidence.measured
+    return Truth(measured, measured.physical(evidence.samples), NOISE_REACH * evidence.noise_std, evidence.model)
+
+
+def _irregular(evidence: Evidence, fine: np.ndarray, failures: Mapping[int, str]) -> Irregular:
+    far = named_outliers(evidence.measured.names, fine[:, : evidence.measured.on_diagonal], evidence.numbers)
+    outliers = [*evidence.left_out[:_KEPT_OUTLIERS], *far[:_KEPT_OUTLIERS]]
+    return Irregular(len(failures), dict(islice(failures.items(), _KEPT_FAILURES)), outliers)
+
+
+def _measurements(evidence: Evidence, fine: np.ndarray, draws: np.ndarray, predicted: np.ndarray) -> Measurements:
+    """`predicted` is the coarse model at the unconstrained `draws`."""
+    coarse = evidence.measured.physical(predicted)
+    comparisons = compare(evidence.measured.names, True, fine, coarse)
+    if evidence.unseen and evidence.unseen.names:
+        comparisons += compare(evidence.unseen.names, False, evidence.unseen.values, evidence.unseen.model(draws))
+    return Measurements(evidence.measured, fine[:: -(-len(fine) // _KEPT_SAMPLES)], coarse, comparisons)

@@ -101,7 +101,7 @@ class Calibration(Posteriors):
 def load(folder: Folder) -> Posteriors:
     content = folder.read(POSTERIOR_FILE)
     if content is None:
-        raise RefusedError(f"{folder} holds no posterior: finish `scalebridge upscale` or `calibrate` there first")
+        raise RefusedError(f"{folder} holds no posterior: only a finished `upscale` or `calibrate` leaves one")
     try:
         record = json.loads(content)
         require_readable("posterior", record["format_version"], folder)

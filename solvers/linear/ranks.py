@@ -35,7 +35,7 @@ class _Finish:
 
 
 class RankSolver:
-    """For the work that `led_by_first_rank` runs. It aims at a residual of 1e-10, whatever the tolerance."""
+    """For the work that `led_by_first_rank` runs. It goes to a residual of 1e-10, even at a loose tolerance."""
 
     def __init__(self, options: Mapping[str, object], tolerance: float) -> None:
         self._start = _Start(options, tolerance)

@@ -2,7 +2,8 @@ import pytest
 
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import ConcreteStudy
-from scalebridge.configs.loading import presets, study_text
+from scalebridge.configs.learning import Training
+from scalebridge.configs.loading import load_settings, presets, study_text
 from scalebridge.pipelines.kinds import load_study
 
 
@@ -103,6 +104,7 @@ ROD = {"fine": "rod:fine", "coarse": "rod:coarse", "measurements": ["a"], "prior
         ("fe2-graded", {"realisations": 5}, "realisations"),
         (ROD, {"lattice.bars": 2000}, "lattice"),
         (ROD, {"strain": 0.1}, "strain"),
+        (ROD, {"fine.timeout": 60}, "fine.timeout"),
         (ROD | {"Inclusions": 5}, {}, "inclusions"),
         ({"fine": "rod:fine"}, {"solver": "scipy"}, "solver"),
         ({"fine": "rod:fine"}, {"measurements": ["a"]}, "measurements"),
@@ -118,6 +120,15 @@ ROD = {"fine": "rod:fine", "coarse": "rod:coarse", "measurements": ["a"], "prior
 def test_a_key_that_a_study_does_not_use_is_refused(study, overrides, key):
     with pytest.raises(StudyError, match=f"does not use `{key}`"):
         load_study(study, overrides)
+
+
+@pytest.mark.parametrize(
+    ("model", "key"), [("potentials", "direction"), ("potentials", "dropout"), ("fno-dft", "dropout")]
+)
+def test_an_option_that_a_network_lacks_is_refused(model, key):
+    assert load_settings(Training, {"model": "uresnet", key: 0}).network_options()[key] == 0
+    with pytest.raises(StudyError, match=f"does not use `{key}`"):
+        load_settings(Training, {"model": model, key: 0})
 
 
 def test_a_presets_keys_that_an_override_leaves_unused_are_dropped(tmp_path):

@@ -91,9 +91,8 @@ def test_upscaling_with_the_surrogate_keeps_the_guarantee(tmp_path):
 
 @pytest.mark.parametrize("model", ["potentials", "uresnet", "fno-dft", "fno-dct", "direct-k"])
 def test_each_model_learns_is_saved_and_predicts(data, model, tmp_path):
-    result = scalebridge.train(
-        data, tmp_path, {"epochs": 25 if model == "direct-k" else 5, "dropout": 0.1}, model=model
-    )
+    dropout = {"dropout": 0.1} if model in ("uresnet", "direct-k") else {}
+    result = scalebridge.train(data, tmp_path, {"epochs": 25 if model == "direct-k" else 5} | dropout, model=model)
     history = result.description.history
     assert history[-1]["training_loss"] < 0.85 * history[0]["training_loss"]
     description = json.loads((tmp_path / "model.json").read_text())
