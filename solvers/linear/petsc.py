@@ -62,7 +62,10 @@ class Krylov:
 def check_options(options: Mapping[str, object]) -> None:
     matrix = PETSc.Mat().createAIJ((1, 1), comm=PETSc.COMM_SELF)
     matrix.assemble()
-    Krylov(matrix, None, options, "none")
+    database = PETSc.Options(Krylov(matrix, None, options, "none").ksp.getOptionsPrefix())
+    # This solver never runs, and PETSc would warn at exit of the options that only a solve reads.
+    for name in _without_dashes(options):
+        database.delValue(name)
 
 
 def csr_arrays(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

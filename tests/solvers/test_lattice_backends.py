@@ -124,6 +124,16 @@ def test_petsc_options_pass_through(options):
     assert backend.solver._prepared[1].krylov.ksp.getPC().getType() in options.values()
 
 
+def test_checking_options_leaves_none_for_petsc_to_warn_of():
+    require_module("petsc4py")
+    from petsc4py import PETSc
+
+    before = PETSc.Options().getAll()
+    SolverChoice("petsc", petsc_options={"pc_type": "gamg", "-mg_levels_ksp_max_it": 2, "mat_type": "baij"})
+    added = PETSc.Options().getAll().keys() - before.keys()
+    assert [name for name in added if not PETSc.Options().used(name)] == []
+
+
 def test_petsc_reports_bad_options_and_divergence():
     require_module("petsc4py")
     lattice = lattice_of(2000)
