@@ -1,12 +1,21 @@
-"""Numbers as the terminal and the reports show them."""
+"""Numbers and text as the terminal and the reports show them."""
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.case import Case
     from scalebridge.pipelines.results import Calibration
     from scalebridge.solvers.voxel.diffusion.results import Permeability
+
+# Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    r"""With each character that a terminal would obey spelled out, as in `\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def number(value: float | None, digits: int = 5) -> str:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from scalebridge.formatting import printable
+
 _LINES_IN_A_LOG = 10
 
 
@@ -14,8 +16,10 @@ _LINES_IN_A_LOG = 10
 def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
     """Gives a function to call with (done, total). Into a log or a notebook it writes a line at every tenth."""
     live = shown and sys.stderr.isatty()
-    console = Console(stderr=True, quiet=not shown, force_terminal=live, force_jupyter=False)
-    columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("left")
+    console = Console(stderr=True, quiet=not shown, force_terminal=live, force_jupyter=False, markup=False, emoji=False)
+    description = printable(description)
+    title = TextColumn("{task.description}", markup=False)
+    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("left")
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     task = None
     logged = -1
@@ -23,7 +27,7 @@ def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int
     def update(done: int, total: int) -> None:
         nonlocal task, logged
         if task is None:
-            task = bar.add_task("", total=total, completed=done)
+            task = bar.add_task(description, total=total, completed=done)
         bar.update(task, completed=done, total=total)
         if live:
             bar.start() if done < total else bar.stop()

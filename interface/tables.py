@@ -11,16 +11,17 @@ def calibrate(
     out: Location | None = None,
     overrides: Overrides = (),
     *,
+    column: str | None = None,
     by: str | None = None,
     noise: float = 0.0,
     sheet: str | None = None,
 ) -> "pipelines.results.Calibration":
-    """Distributions of the elastic moduli from a CSV or xlsx table with a row for each specimen.
+    """Distributions of the elastic moduli, or of any positive `column`, from a table with a row for each specimen.
 
-    `by` names a column of groups. `noise` is the relative standard deviation of one measurement. `overrides` describe
-    the test behind a table of energies: `edge`, `strain` and `loads`.
+    `by` names a column of groups. `noise` is the relative standard deviation of one measurement. `overrides` settle
+    what a table leaves open: `specimen_rows`, `summary_rows`, `decimal`, and for energies `edge`, `strain` and `loads`.
     """
-    result = pipelines.calibrate.calibrate(table, overrides, by, noise, sheet)
+    result = pipelines.calibrate.calibrate(table, overrides, by, noise, sheet, column)
     if out is not None:
         folder = pipelines.ownership.marked_folder(out, "calibrate")
         result.save(folder)

@@ -39,12 +39,17 @@ _LARGEST_NOISE = 0.5
 
 
 def calibrate(
-    path: str | os.PathLike[str], overrides: Overrides, by: str | None, noise: float, sheet: str | None
+    path: str | os.PathLike[str],
+    overrides: Overrides,
+    by: str | None,
+    noise: float,
+    sheet: str | None,
+    column: str | None,
 ) -> Calibration:
     if not 0 <= noise < _LARGEST_NOISE:
         raise InputError(f"the noise is a relative standard deviation below 0.5, such as 0.01 for 1 %, not {noise:g}")
     settings = load_settings(TableSettings, overrides)
-    table = read_table(path, settings.loads, by, sheet)
+    table = read_table(path, settings.loads, by, sheet, column)
     groups = [
         _group(label, table_evidence(columns, table.rows[label], settings), noise).noted(*table.notes)
         for label, columns in table.groups.items()

@@ -53,7 +53,11 @@ class _Column:
 
 
 def read_table(
-    location: str | os.PathLike[str], loads: Collection[str], by: str | None = None, sheet_name: str | None = None
+    location: str | os.PathLike[str],
+    loads: Collection[str],
+    by: str | None = None,
+    sheet_name: str | None = None,
+    only: str | None = None,
 ) -> Table:
     path = Path(location).expanduser()
     sheet = read_sheet(path, lambda heading: _column(0, heading, loads) is not None, sheet_name)
@@ -63,6 +67,8 @@ def read_table(
             f"and none like `{next(iter(loads))} [N·mm]` for the energy of a load case"
         )
     sheet = _with_unit_row(sheet)
+    if only is not None:
+        sheet = replace(sheet, header=[each if each in (only, by) else "" for each in sheet.header])
     columns, notes = _chosen(sheet, loads, by)
     rows, skipped = _specimen_rows(sheet, columns)
     if skipped:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from scalebridge.errors import InputError, RunFailed
+from scalebridge.formatting import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else there.")]
 StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="A preset's name or a YAML file.")]
@@ -62,5 +63,5 @@ def print_json(content: dict[str, Any]) -> None:
 
 def _leave(code: int, message: str) -> NoReturn:
     if _speaks():
-        print(message, file=sys.stderr)
+        print(printable(message), file=sys.stderr)
     raise typer.Exit(code)

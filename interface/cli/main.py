@@ -1,5 +1,6 @@
 """The `scalebridge` program."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -27,6 +28,9 @@ def scalebridge(
 
 
 def main() -> None:
+    # A terminal or log in a legacy encoding cannot take every label.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="scalebridge")
 
 

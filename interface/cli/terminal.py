@@ -6,18 +6,20 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from scalebridge.formatting import printable
+
 
 def say(*lines: str) -> None:
     for line in lines:
-        print(line)
+        print(printable(line))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title in header:
-        table.add_column(title, justify="right", overflow="fold")
+        table.add_column(printable(title), justify="right", overflow="fold")
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     # Users' labels stay text; and in a log file no column should wrap.
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
