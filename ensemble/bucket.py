@@ -1,6 +1,8 @@
 """A run's folder in object storage. Credentials and endpoint come from the usual AWS_* variables."""
 
 import os
+import secrets
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -16,7 +18,7 @@ from zarr.abc.store import Store
 from zarr.storage import ObjectStore
 
 from scalebridge.ensemble.errors import RefusedError
-from scalebridge.ensemble.folder import DRIVER_FILE, Folder, new_driver_name
+from scalebridge.ensemble.folder import DRIVER_FILE, Folder
 
 _LEASE = ".lease"
 _HEARTBEAT_SECONDS = 2.0
@@ -70,7 +72,7 @@ class BucketFolder(Folder):
     @contextmanager
     def claim(self) -> Iterator[str]:
         """Buckets have no locks. The driver keeps rewriting a lease, on condition that nobody else has."""
-        bucket, name = _bucket(self.url), new_driver_name()
+        bucket, name = _bucket(self.url), f"process {os.getpid()} on {socket.gethostname()} #{secrets.token_hex(8)}"
         with self._explained():
             version = self._lease_version()
             if version and self._is_renewed(version):

@@ -1,22 +1,22 @@
 """A run's folder."""
 
 import os
-import secrets
 import shutil
-import socket
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 from zarr.abc.store import Store
 from zarr.storage import LocalStore
 
 from scalebridge.ensemble.errors import RefusedError
+from scalebridge.ensemble.lease import Lease, require_held, watch
+from scalebridge.ensemble.locks import LeaseFiles, kernel_lock
 
 DRIVER_FILE = ".driver"
+LEASE = ".lease"
 
 
 class Folder(ABC):
@@ -48,9 +48,11 @@ class Folder(ABC):
         holder = (self.read(DRIVER_FILE) or b"").decode().partition(" #")[0] or "just starting"
         return RefusedError(f"another driver ({holder}) is running in {self}: wait for it, or choose another --out")
 
-
-def new_driver_name() -> str:
-    return f"process {os.getpid()} on {socket.gethostname()} #{secrets.token_hex(8)}"
+    @contextmanager
+    def _driven(self, lease: Lease, remove_driver_file: Callable[[], None]) -> Iterator[str]:
+        with lease.kept(self, remove_driver_file):
+            self.write(DRIVER_FILE, lease.holder.encode())
+            yield lease.holder
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class LocalFolder(Folder):
             raise RefusedError(f"cannot read {self.path / name}: {error.strerror}") from error
 
     def write(self, name: str, content: bytes) -> None:
+        require_held(self)
         target = self.path / name
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
@@ -79,39 +82,39 @@ class LocalFolder(Folder):
             partial.unlink(missing_ok=True)
 
     def remove(self, name: str) -> None:
+        require_held(self)
         target = self.path / name
         shutil.rmtree(target, ignore_errors=True) if target.is_dir() else target.unlink(missing_ok=True)
 
     def zarr_store(self, name: str) -> Store:
+        require_held(self)
         return LocalStore(self.path / name)
 
     @contextmanager
     def claim(self) -> Iterator[str]:
-        # The kernel drops this lock when its process dies, so a killed driver leaves nothing to clean up.
-        lock = filelock.FileLock(self.path / ".lock")
-        name = new_driver_name()
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            # `status` holds the lock for an instant to test it.
-            lock.acquire(timeout=0.5)
-            self.write(DRIVER_FILE, name.encode())
-        except filelock.Timeout:
-            raise self._busy() from None
-        except OSError as error:
-            lock.release()
-            raise RefusedError(f"cannot write to {self} ({error.strerror}): choose another --out") from error
-        try:
+        lease = Lease(LeaseFiles(self.path / LEASE))
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                # `status` holds the lock for an instant to test it.
+                locked = stack.enter_context(kernel_lock(self.path / ".lock", 0.5))
+                if not lease.take(lambda entry: locked and entry.is_from_this_host):
+                    raise self._busy()
+                name = stack.enter_context(self._driven(lease, lambda: self.remove(DRIVER_FILE)))
+            except TimeoutError:
+                raise self._busy() from None
+            except OSError as error:
+                raise RefusedError(f"cannot write to {self} ({error.strerror}): choose another --out") from error
             yield name
-        finally:
-            (self.path / DRIVER_FILE).unlink(missing_ok=True)
-            lock.release()
 
     def is_claimed(self) -> bool:
         if self.read(DRIVER_FILE) is None:
             return False
+        record = LeaseFiles(self.path / LEASE)
         try:
-            with filelock.FileLock(self.path / ".lock", timeout=0):
-                return False
+            with kernel_lock(self.path / ".lock", 0) as locked:
+                last = record.read()
+            return watch(record, lambda entry: locked and entry == last and entry.is_from_this_host)[0]
         except OSError:
             # Held, or not ours to test: then the driver's file is the best evidence.
             return True
