@@ -12,6 +12,9 @@ from typing import Any
 import filelock
 import numba
 import platformdirs
+from numba.core.caching import IndexDataCacheFile
+
+_DIGEST_BYTES = 32
 
 
 @cache
@@ -28,6 +31,37 @@ def _cache_folder() -> Path:
     return Path(root) / digest.hexdigest()[:16]
 
 
+class _CheckedFiles(IndexDataCacheFile):
+    """A kernel's index and machine code. What is damaged counts as missing, and so is compiled and written again."""
+
+    def save(self, key: Any, data: Any) -> None:
+        # Two processes that save different signatures at once would lose each other's entries in the index.
+        with suppress(OSError), filelock.FileLock(Path(self._cache_path) / "lock", timeout=10):
+            super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        # A new index reuses the old one's file names, for other signatures.
+        owner, data = super().load(key) or (None, None)
+        return data if owner == key else None
+
+    def _dump(self, entry: Any) -> bytes:
+        """Numba's reader ignores what follows its own bytes."""
+        content: bytes = super()._dump(entry)
+        return content + hashlib.sha256(content).digest()
+
+    def _load_data(self, name: str) -> Any:
+        """Damaged machine code would not raise, but crash the process."""
+        content = Path(self._data_path(name)).read_bytes()
+        intact = hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+        return super()._load_data(name) if intact else None
+
+    def _load_index(self) -> dict[Any, str]:
+        # Damaged bytes can raise anything while they are decoded.
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use and cache on disk. Division follows IEEE rules, as in NumPy."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
@@ -39,14 +73,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return compiled
     finally:
         numba.config.CACHE_DIR = usual
-    save = compiled._cache.save_overload
-
-    def save_alone(*arguments: Any) -> None:
-        """Two processes that save different signatures at once would file one's code under the other's name."""
-        with suppress(OSError), filelock.FileLock(Path(compiled._cache.cache_path) / "lock", timeout=10):
-            save(*arguments)
-
-    compiled._cache.save_overload = save_alone
+    compiled._cache._cache_file.__class__ = _CheckedFiles
     return compiled
 
 

@@ -1,8 +1,11 @@
+import itertools
 import os
 import subprocess
 import sys
 from importlib import resources
 from pathlib import Path
+
+from scalebridge.solvers.kernels import compiled
 
 CODE = """
 import sys
@@ -29,3 +32,32 @@ def test_processes_that_start_together_fill_one_cache_outside_the_package(tmp_pa
 def test_kernels_run_where_no_cache_can_be_written():
     nowhere = start("int32", XDG_CACHE_HOME="/dev/null/cache", NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator")
     assert nowhere.communicate()[0] == "[0, 1, 0] 0\n"
+
+
+DAMAGE = {
+    "emptied": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "with a block of zeros": lambda data: data[: len(data) // 8].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :],
+}
+
+
+def test_a_damaged_cache_repairs_itself(tmp_path, monkeypatch):
+    def doubled(value):
+        return 2 * value
+
+    def hits(*values):
+        """Of a new dispatcher, which knows only what is on disk."""
+        fresh = compiled.kernel(doubled)
+        assert [fresh(value) for value in values] == [2 * value for value in values]
+        return sum(fresh.stats.cache_hits.values())
+
+    monkeypatch.setattr(compiled, "_cache_folder", lambda: tmp_path)
+    assert (hits(3, 0.25), hits(3, 0.25)) == (0, 2)
+    for pattern, damage in itertools.product(["*.nbi", "*.nbc", "*.nb?"], DAMAGE.values()):
+        for path in tmp_path.rglob(pattern):
+            path.write_bytes(damage(path.read_bytes()))
+        assert (hits(0.25, 3), hits(3, 0.25)) == (0, 2)
+
+    first, second = tmp_path.rglob("*.nbc")
+    first.write_bytes(second.read_bytes())
+    assert (hits(3, 0.25), hits(3, 0.25)) == (1, 2)
