@@ -104,9 +104,13 @@ class Lease:
                     self._write(self._hurried, _RELEASED)
 
     def _renew_until(self, finished: threading.Event) -> None:
-        while not self._lost and not finished.wait(TERM_SECONDS / _RENEWALS_PER_TERM):
-            with suppress(*_STORAGE_ERRORS):
+        pause = usual = TERM_SECONDS / _RENEWALS_PER_TERM
+        while not self._lost and not finished.wait(pause):
+            try:
                 self._write(self._hurried, self.holder)
+                pause = usual
+            except _STORAGE_ERRORS:
+                pause = usual / 4
 
     def _write(self, record: Record, words: str) -> bool:
         with self._writing:

@@ -9,7 +9,7 @@ from importlib import metadata
 from scalebridge.ensemble.errors import RunError
 from scalebridge.errors import InputError, RunFailed
 
-_EXTRAS = {"torch": "torch", "safetensors": "torch", "obstore": "cloud"}
+_EXTRAS = dict.fromkeys(("torch", "safetensors"), "torch") | dict.fromkeys(("obstore", "boto3", "tenacity"), "cloud")
 
 
 @contextmanager
