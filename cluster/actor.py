@@ -7,11 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from scalebridge.cluster.runtime import restore_home
 from scalebridge.ensemble.errors import RefusedError
+from scalebridge.ensemble.isolation import ONE_THREAD
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.provenance import build
 from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
-
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def require_build(expected: str) -> None:
@@ -33,5 +32,5 @@ class WorkerActor:
         self._worker = ChunkWorker(job)
         threadpool_limits(1)
 
-    def run(self, task: Task) -> Receipt:
+    def run(self, task: Task) -> Receipt | None:
         return self._worker.run(task)

@@ -7,7 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
@@ -22,11 +22,16 @@ from scalebridge.ensemble.worker import Job, Receipt
 logger = logging.getLogger(__name__)
 
 _REVIEW_SECONDS = 1.0
+_LOSSES_BEFORE_ISOLATION = 2
 _MOST_LOSSES_OF_A_TASK = 5
 _MOST_FAILED_STARTS = 10
 _SHORTEST_PATIENCE_SECONDS = 60.0
 _PATIENCE_FACTOR = 20
 _IDLE_NOTICE_SECONDS = 60.0
+_MEMORY_REMEDY = (
+    "use fewer workers, or start the nodes with RAY_memory_monitor_refresh_ms=0 so that a realisation that takes too "
+    "much is recorded as failed"
+)
 
 
 @dataclass(eq=False)
@@ -42,6 +47,9 @@ class ActorPool:
     `workers` caps the actors; without a cap there is one for each core of the cluster, and a few more wait for
     cores so that an autoscaler sees the demand. `hang_after` is the time in seconds after which a task counts as
     hung; without it, twenty times what the slowest pace so far would take, and at least a minute.
+
+    The loss of a worker is never blamed on a realisation. A task that keeps losing them is isolated, and then a worker
+    outlives the realisation at fault, if there is one, and records it.
     """
 
     def __init__(self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None) -> None:
@@ -54,7 +62,8 @@ class ActorPool:
         self._losses: Counter[Task] = Counter()
         self._failed_starts = 0
         self._slowest_pace = 0.0
-        self._time_limit = job.experiment.layout.time_limit
+        self._learned_patience = 0.0
+        self._layout = job.experiment.layout
         self._actor_class = ray.remote(num_cpus=1)(WorkerActor)
 
     def receipts(self) -> Generator[Receipt, None, None]:
@@ -87,7 +96,16 @@ class ActorPool:
         while self._idle and self._waiting:
             worker = self._idle.pop()
             worker.task, worker.since = self._waiting.popleft(), time.monotonic()
-            self._await(worker, worker.actor.run.remote(worker.task))
+            self._await(worker, worker.actor.run.remote(self._briefed(worker.task)))
+
+    def _briefed(self, task: Task) -> Task:
+        """With what the pool has learned since it was planned."""
+        if self._layout.isolated:
+            return replace(task, patience=max(task.patience, self._learned_patience))
+        if self._losses[task] >= _LOSSES_BEFORE_ISOLATION and not self._layout.time_limit:
+            allowed = self._allowed(task) * 2 ** self._losses[task]
+            return replace(task, isolated=True, patience=allowed if allowed < math.inf else 0.0)
+        return task
 
     def _grow(self) -> None:
         cores = cluster_cores()
@@ -104,14 +122,20 @@ class ActorPool:
             receipt = answer.result()
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
+        except ray.exceptions.OutOfMemoryError:
+            self._lose(worker, "was killed by Ray for memory", _MEMORY_REMEDY)
+            return None
         except ray.exceptions.RayError as error:
             self._lose(worker, "died", str(error))
             return None
         if receipt:
             self._unfinished -= 1
+            self._learned_patience = max(self._learned_patience, receipt.task.patience)
             # A failure can be instant, and says nothing about how long the work takes.
             if not receipt.failed:
                 self._slowest_pace = max(self._slowest_pace, (time.monotonic() - worker.since) / receipt.task.solves)
+        elif worker.task:
+            self._waiting.append(worker.task)
         self._failed_starts = 0
         worker.task = None
         self._idle.append(worker)
@@ -123,9 +147,17 @@ class ActorPool:
                 self._lose(worker, "hung", f"no answer for {silence:.0f} s")
 
     def _patience(self, task: Task) -> float:
-        pace = max(_PATIENCE_FACTOR * self._slowest_pace, 2 * self._time_limit) or math.inf
+        briefed, allowed = self._briefed(task), self._allowed(task)
+        if self._layout.time_limit or self._layout.isolated or briefed.isolated:
+            # The worker stops its own realisations, each of which may be tried twice. This is for a frozen node.
+            allowed = 2 * (self._layout.time_limit or briefed.patience or math.inf) * task.solves
+            allowed += _SHORTEST_PATIENCE_SECONDS
         # A task that is merely slow gets longer each time.
-        return (self._hang_after or max(pace * task.solves, _SHORTEST_PATIENCE_SECONDS)) * 2 ** self._losses[task]
+        return allowed * 2 ** self._losses[task]
+
+    def _allowed(self, task: Task) -> float:
+        pace = _PATIENCE_FACTOR * self._slowest_pace or math.inf
+        return self._hang_after or max(pace * task.solves, _SHORTEST_PATIENCE_SECONDS)
 
     def _lose(self, worker: _Worker, fate: str, detail: str) -> None:
         self._workers.remove(worker)

@@ -19,6 +19,8 @@ from scalebridge.ensemble.errors import RefusedError
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled://"}
 # Ray's own switch for "this is a laptop": it then listens on and connects to 127.0.0.1 only.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's monitor kills workers when memory runs out. The kernel kills the simulator at fault, and its worker records it.
+_NO_MEMORY_MONITOR = {"RAY_memory_monitor_refresh_ms": "0"}
 _SET_BY_RAY = ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")
 _SMALLEST_OBJECT_STORE = 80 * 2**20
 # Ray puts sockets under its folder, and a socket's whole path must fit 107 bytes.
@@ -94,7 +96,7 @@ def _start_private(stack: ExitStack, cores: int) -> None:
     (home / ".ray").mkdir(mode=0o700)
     (home / ".ray" / "auth_token").touch(mode=0o600)
     (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))
-    stack.enter_context(_environment(_LOOPBACK | {"SCALEBRIDGE_HOME": str(Path.home())}))
+    stack.enter_context(_environment(_LOOPBACK | _NO_MEMORY_MONITOR | {"SCALEBRIDGE_HOME": str(Path.home())}))
     import ray
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader

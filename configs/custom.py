@@ -11,6 +11,8 @@ from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer
 from scalebridge.configs.base import FittedStudy, Prior, Section, content_digest, for_identity
 from scalebridge.configs.concrete import LoadedStudy, Loading
 
+COMMAND_SECONDS = 3600.0
+
 
 def _words(command: Any) -> Any:
     return (
@@ -33,7 +35,7 @@ class Simulator(Section):
     command: Annotated[list[str], BeforeValidator(_words)] = []
     template: Path | None = None
     output: str | None = None
-    timeout: float = Field(3600, gt=0, le=1e7)
+    timeout: float | None = Field(None, gt=0, le=1e7)
     options: dict[str, Any] = {}
     folder: Path = Path()
     """Where the module and the command's files are looked for; the study file's own folder by default."""
@@ -45,9 +47,6 @@ class Simulator(Section):
         if self.factory and (self.template or self.output):
             raise ValueError("template and output belong to a command")
         return self
-
-    def unused(self) -> dict[str, str]:
-        return {"timeout": "it limits a command, and a factory has `hang_after`"} if self.factory else {}
 
     def files(self) -> list[Path]:
         """What can be seen to define the simulator: its module, its template, and files named in the command."""
@@ -66,6 +65,13 @@ class Simulator(Section):
             return {name: value for name, value in fields.items() if name not in self.unused()}
         defining = {name: fields[name] for name in ("factory", "command", "output", "options")}
         return defining | {"files": [content_digest(path) for path in self.files()]}
+
+
+class CoarseSimulator(Simulator):
+    timeout: float | None = Field(COMMAND_SECONDS, gt=0, le=1e7)
+
+    def unused(self) -> dict[str, str]:
+        return {"timeout": "a coarse factory runs in the driver itself"} if self.factory else {}
 
 
 class Parameter(Prior):
@@ -104,7 +110,7 @@ class OwnStudy(_CustomStudy):
     """Both scales are the user's."""
 
     fine: Simulator
-    coarse: Simulator
+    coarse: CoarseSimulator
     measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
 
     selecting_keys: ClassVar[frozenset[str]] = frozenset({"fine", "coarse"})
@@ -125,6 +131,6 @@ class OwnFineStudy(Loading, _CustomStudy):
 class OwnCoarseStudy(_CustomStudy, LoadedStudy):
     """The lattice's energies, and the user's model of them."""
 
-    coarse: Simulator
+    coarse: CoarseSimulator
 
     selecting_keys: ClassVar[frozenset[str]] = frozenset({"coarse"})

@@ -46,7 +46,11 @@ class Layout:
     worker_bytes: int = 0
     """Memory that one worker needs, beyond the interpreter and its libraries."""
     time_limit: float = 0.0
-    """Seconds that one realisation may take, if the experiment enforces a limit of its own."""
+    """Seconds that one realisation may take, if there is a limit. Unless it is isolated, the experiment enforces it."""
+    singly: bool = False
+    """Solve one realisation at a time, so that a failure never repeats the others."""
+    isolated: bool = False
+    """The code may crash or hang, and is run in a process of its own, singly."""
 
     @property
     def cases(self) -> int:
@@ -59,6 +63,15 @@ class Layout:
     def row_bytes(self, names: Sequence[str] | None = None) -> int:
         outputs = [self.outputs[name] for name in (self.outputs if names is None else names)]
         return sum(int(np.prod(each.shape, dtype=object)) * np.dtype(each.dtype).itemsize for each in outputs)
+
+    def checked(self, results: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+        checked = {name: np.asarray(results[name], output.dtype) for name, output in self.outputs.items()}
+        for name, output in self.outputs.items():
+            if checked[name].shape != (count, *output.shape):
+                raise ValueError(f"{name} has shape {checked[name].shape[1:]}, not {output.shape}")
+            if not np.isfinite(checked[name]).all():
+                raise ValueError(f"{name} is not finite")
+        return checked
 
 
 class Experiment(Protocol):

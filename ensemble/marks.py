@@ -19,6 +19,10 @@ class Task:
     """Leading rows that an earlier run finished."""
     retried: tuple[int, ...] = ()
     """Realisations among the kept rows that failed and are to be solved again."""
+    isolated: bool = False
+    """It has cost workers before, so each realisation is solved in a process that the worker can outlive."""
+    patience: float = 0.0
+    """Seconds after which an isolated realisation counts as hung, as far as that has been learned."""
 
     @property
     def solves(self) -> int:
@@ -32,6 +36,8 @@ class Mark(BaseModel, frozen=True):
     checksums: dict[str, int]
     failures: dict[int, str]
     """Realisation number to error message. These rows are NaN."""
+    patience: float = 0.0
+    """What its worker had learned, for the tasks of a later run."""
 
 
 def checksums(values: Mapping[str, np.ndarray], rows: int) -> dict[str, int]:

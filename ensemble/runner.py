@@ -1,6 +1,7 @@
 """The one runner: find the chunks that are missing, and have a pool of workers fill them."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import astuple, dataclass, replace
@@ -42,10 +43,13 @@ class RunRecord:
 
 def in_process(job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
     """The pool of one worker that is the caller itself, on one thread like any other."""
-    with threadpool_limits(1):
-        worker = ChunkWorker(job)
-        for task in tasks:
-            yield worker.run(task)
+    with threadpool_limits(1), closing(ChunkWorker(job)) as worker:
+        waiting = deque(tasks)
+        while waiting:
+            if receipt := worker.run(task := waiting.popleft()):
+                yield receipt
+            else:
+                waiting.append(task)
 
 
 def run_ensemble(
@@ -87,15 +91,16 @@ def _plan(store: EnsembleStore, cases: int, realisations: int, retry_failed: boo
         for chunk, values in store.verified(case, marks[case], store.outputs)
         if values is None
     }
+    patience = max((mark.patience for own in marks for mark in own.values()), default=0.0)
     tasks = []
     for chunk, rows in store.chunks(realisations):
         for case in range(cases):
             mark = marks[case].get(chunk)
             if mark is None or (case, chunk) in damaged:
-                tasks.append(Task(case, chunk, max(rows, mark.rows if mark else 0)))
+                tasks.append(Task(case, chunk, max(rows, mark.rows if mark else 0), patience=patience))
                 continue
             # When nothing has ever worked the fault lay in the set-up, which the user may have mended.
             retried = tuple(mark.failures) if retry_failed or not any_success else ()
             if retried or mark.rows < rows:
-                tasks.append(Task(case, chunk, max(rows, mark.rows), mark.rows, retried))
+                tasks.append(Task(case, chunk, max(rows, mark.rows), mark.rows, retried, patience=patience))
     return tasks, len(damaged), any_success

@@ -114,8 +114,8 @@ class EnsembleStore:
     def write_chunk(self, task: Task, values: Mapping[str, np.ndarray], failures: dict[int, str]) -> None:
         for name in self.outputs:
             self._arrays[name][self._region(task.case, task.chunk)] = values[name]
-        mark = Mark(rows=task.rows, checksums=checksums(values, task.rows), failures=failures)
-        self._arrays[MARKS][task.case, task.chunk] = mark.model_dump_json()
+        mark = Mark(rows=task.rows, checksums=checksums(values, task.rows), failures=failures, patience=task.patience)
+        self._arrays[MARKS][task.case, task.chunk] = mark.model_dump_json(exclude_defaults=True)
 
     def chunks(self, realisations: int) -> Iterator[tuple[int, int]]:
         """Each chunk's number, and how many of the first `realisations` fall in it."""

@@ -3,15 +3,17 @@
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.experiment import Experiment
 from scalebridge.ensemble.folder import DRIVER_FILE, Folder
+from scalebridge.ensemble.isolation import failure_text
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.supervision import Supervisor
 
 _LONGEST_MESSAGE = 500
 
@@ -49,9 +51,17 @@ class ChunkWorker:
         self._job = job
         self._store = EnsembleStore(job.folder)
         self._layout = job.experiment.layout
-        self._solve = job.experiment.prepare()
+        self._supervisor = Supervisor(job.experiment)
+        if self._layout.isolated:
+            self._supervisor.start()
+        else:
+            self._solve = job.experiment.prepare()
 
-    def run(self, task: Task) -> Receipt:
+    def close(self) -> None:
+        self._supervisor.close()
+
+    def run(self, task: Task) -> Receipt | None:
+        """None asks for the task again after the others, since only they can show whether it hangs or is slow."""
         started = time.perf_counter()
         first = task.chunk * self._store.chunk_rows
         values = self._store.blank_chunk(task.chunk)
@@ -66,8 +76,19 @@ class ChunkWorker:
 
         solving = time.perf_counter()
         new_failures: dict[int, str] = {}
-        for start in range(0, len(numbers), self._layout.chunk):
-            new_failures |= self._fill(task.case, numbers[start : start + self._layout.chunk], values, first)
+        if self._layout.isolated or task.isolated:
+            if (outcomes := self._supervisor.solve(task.case, numbers, task.patience)) is None:
+                return None
+            for number, outcome in outcomes.items():
+                if isinstance(outcome, str):
+                    new_failures[number] = outcome[:_LONGEST_MESSAGE]
+                else:
+                    _enter(values, [number - first], outcome)
+            task = replace(task, patience=self._supervisor.patience if self._layout.isolated else 0.0)
+        else:
+            together = 1 if self._layout.singly else self._layout.chunk
+            for start in range(0, len(numbers), together):
+                new_failures |= self._fill(task.case, numbers[start : start + together], values, first)
         solve_seconds = time.perf_counter() - solving
         self._write(task, values, failures | new_failures)
         write_seconds = time.perf_counter() - started - solve_seconds
@@ -88,23 +109,18 @@ class ChunkWorker:
     def _fill(self, case: int, numbers: Sequence[int], values: Mapping[str, np.ndarray], first: int) -> dict[int, str]:
         """Solve into `values`. A batch that fails is halved until the realisations at fault stand alone."""
         try:
-            results = self._checked(self._solve(case, numbers), len(numbers))
+            results = self._layout.checked(self._solve(case, numbers), len(numbers))
         except (MemoryError, RefusedError):
             raise
         except (Exception, SystemExit) as error:
             if len(numbers) == 1:
-                return {numbers[0]: f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]}
+                return {numbers[0]: failure_text(error)[:_LONGEST_MESSAGE]}
             half = len(numbers) // 2
             return self._fill(case, numbers[:half], values, first) | self._fill(case, numbers[half:], values, first)
-        for name, array in results.items():
-            values[name][np.array(numbers) - first] = array
+        _enter(values, np.array(numbers) - first, results)
         return {}
 
-    def _checked(self, results: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
-        checked = {name: np.asarray(results[name], output.dtype) for name, output in self._layout.outputs.items()}
-        for name, output in self._layout.outputs.items():
-            if checked[name].shape != (count, *output.shape):
-                raise ValueError(f"{name} has shape {checked[name].shape[1:]}, not {output.shape}")
-            if not np.isfinite(checked[name]).all():
-                raise ValueError(f"{name} is not finite")
-        return checked
+
+def _enter(values: Mapping[str, np.ndarray], rows: np.ndarray | list[int], results: Mapping[str, np.ndarray]) -> None:
+    for name, array in results.items():
+        values[name][rows] = array

@@ -48,4 +48,6 @@ def layout_of(microstructure: Microstructure, physics: Physics) -> Layout:
         {**cases, **physics.coordinates},
         microstructure.worker_bytes + physics.worker_bytes,
         physics.time_limit,
+        physics.singly,
+        physics.isolated,
     )

@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
 import pytest
 import xarray
 
@@ -65,6 +67,19 @@ def snapshot(folder, pattern="*"):
     """Each file's content and time of last change."""
     files = [path for path in Path(folder).rglob(pattern) if path.is_file() and not path.name.startswith(".")]
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files if path.suffix != ".partial"}
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def as_in_a_terminal():
+    os.setsid()
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def wait_for(condition, what, seconds=180):

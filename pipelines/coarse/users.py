@@ -14,7 +14,9 @@ from scalebridge.pipelines.coarse.base import Evidence, Unseen
 from scalebridge.pipelines.coarse.priors import marginal, moduli_prior
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics
-from scalebridge.pipelines.simulators import Command, from_factory, in_order
+from scalebridge.pipelines.simulators.command import Command
+from scalebridge.pipelines.simulators.factory import from_factory
+from scalebridge.readers.returned import read_returned
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import (
     isotropic_stiffness,
@@ -78,13 +80,12 @@ class _Function(ABC):
 
 class UsersModel(_Function):
     def __init__(self, study: OwnStudy | OwnCoarseStudy, microstructure: Microstructure, physics: Physics) -> None:
-        self._study, self._simulator, self._names, given = study, study.coarse, list(study.measured), study.prior
+        self._study, self._names, given = study, list(study.measured), study.prior
         marginals = [marginal(name, each, SIGNED) for name, each in given.items()]
         units, bounds = tuple(each.unit for each in given.values()), tuple(each.bounds for each in marginals)
         self._parameters, self._prior = Quantities(tuple(given), units, bounds), independent(marginals)
-        self._function = (
-            from_factory(study.coarse) if study.coarse.factory else Command(study.coarse, self._names, list(given))
-        )
+        own = study.coarse
+        self._function = from_factory(own) if own.factory else Command(own, self._names, list(given), own.timeout)
         try:
             self._predict(np.array([[each.mean for each in given.values()]]))
         except RunError as error:
@@ -94,15 +95,20 @@ class UsersModel(_Function):
         return self._prior
 
     def _predict(self, parameters: np.ndarray) -> np.ndarray:
-        if self._simulator.factory:
+        if not isinstance(self._function, Command):
             return np.array([self._one(row) for row in parameters.tolist()])
         with ThreadPoolExecutor(usable_cores()) as pool:
-            return np.array(list(pool.map(self._one, parameters.tolist())))
+            try:
+                return np.array(list(pool.map(self._one, parameters.tolist())))
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                self._function.close()
+                raise
 
     def _one(self, values: list[float]) -> list[float]:
         named = dict(zip(self._parameters.names, values, strict=True))
         try:
-            result = in_order(self._function(named), self._names)
+            result = read_returned(self._function(named), self._names)
         except Exception as error:
             raise RunError(f"the coarse simulator failed for {named}: {type(error).__name__}: {error}") from error
         if not all(map(math.isfinite, result)):

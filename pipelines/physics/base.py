@@ -34,7 +34,9 @@ class Physics:
     """Specimens that are worth one task: from a fraction of a second to a few seconds of work."""
     worker_bytes = 0
     time_limit = 0.0
-    """Seconds for one specimen, if it enforces a limit of its own."""
+    singly = False
+    isolated = False
+    """These three are for code that is not ours; see `Layout`."""
 
     def measure(self, specimen: Any) -> Values:
         raise NotImplementedError

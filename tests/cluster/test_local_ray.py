@@ -8,13 +8,24 @@ import sys
 
 import numpy as np
 import psutil
-import pytest
-from support import PROGRAM, SMALL, require_isolation, require_program, run, sets, snapshot, stored, wait_for
+from support import (
+    PROGRAM,
+    SMALL,
+    alive,
+    as_in_a_terminal,
+    require_isolation,
+    require_program,
+    run,
+    sets,
+    snapshot,
+    stored,
+    wait_for,
+)
 from toys import Toy, expected, fill, solved
 
 import scalebridge
 from scalebridge.cluster.runtime import ray_runtime
-from scalebridge.ensemble.errors import RunError
+from scalebridge.pipelines.runs import RunOptions
 
 
 def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_path):
@@ -28,13 +39,6 @@ def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_p
     assert {**os.environ, "PYTEST_CURRENT_TEST": ""} == {**environment, "PYTEST_CURRENT_TEST": ""}
 
 
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def test_workers_that_die_or_hang_are_replaced(tmp_path):
     with ray_runtime(None, 2):
         for mishap in ("die", "hang"):
@@ -42,15 +46,11 @@ def test_workers_that_die_or_hang_are_replaced(tmp_path):
             fill(scratch / "run", 24, Toy(mishap=mishap, scratch=str(scratch)), workers=2, hang_after=4)
             assert (scratch / "happened").exists()
             assert np.array_equal(stored(scratch / "run", "value"), expected(24))
-        with pytest.raises(RunError, match="chunk 2 of case 0 died"):
-            fill(tmp_path / "run", 24, Toy(mishap="always die", scratch=str(tmp_path)), workers=2)
-    fill(tmp_path / "run", 24)
+        fill(tmp_path / "run", 24, Toy(mishap="always die", scratch=str(tmp_path)), workers=2)
+    failures = [case.failures for case in scalebridge.status(tmp_path / "run").cases]
+    assert failures == [{9: "its interpreter crashed: exit status 1"}, {}]
+    assert fill(tmp_path / "run", 24, options=RunOptions(retry_failed=True)).solved == 1
     assert np.array_equal(stored(tmp_path / "run", "value"), expected(24))
-
-
-def as_in_a_terminal():
-    os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_a_study_survives_kills_and_equals_the_undisturbed_one(tmp_path):

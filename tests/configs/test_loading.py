@@ -104,7 +104,7 @@ ROD = {"fine": "rod:fine", "coarse": "rod:coarse", "measurements": ["a"], "prior
         ("fe2-graded", {"realisations": 5}, "realisations"),
         (ROD, {"lattice.bars": 2000}, "lattice"),
         (ROD, {"strain": 0.1}, "strain"),
-        (ROD, {"fine.timeout": 60}, "fine.timeout"),
+        (ROD, {"coarse.timeout": 60}, "coarse.timeout"),
         (ROD | {"Inclusions": 5}, {}, "inclusions"),
         ({"fine": "rod:fine"}, {"solver": "scipy"}, "solver"),
         ({"fine": "rod:fine"}, {"measurements": ["a"]}, "measurements"),

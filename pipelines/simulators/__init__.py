@@ -1,0 +1,1 @@
+"""The user's own simulator as a function: a Python factory, or an external command."""
