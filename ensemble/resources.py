@@ -1,14 +1,14 @@
 """What this machine can give a job."""
 
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 import psutil
 
+from scalebridge.ensemble import cgroups
 from scalebridge.ensemble.errors import RefusedError
 
 INTERPRETER_BYTES = 300 * 2**20
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 @cache
@@ -19,14 +19,26 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
-def usable_memory() -> int:
-    limits = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists()]
-    return min([psutil.virtual_memory().available, *(int(limit) for limit in limits if limit.isdigit())])
+def usable_memory(processes: int = 1) -> int:
+    """Bytes that so many processes like this one can still take, together."""
+    return min(_memory_left(processes))[0]
 
 
-def require_memory(needed: float, job: str, remedy: str) -> None:
-    free = usable_memory()
+def require_memory(needed: float, job: str, remedy: str, processes: int = 1) -> None:
+    free, limit = min(_memory_left(processes))
     if needed > free:
         raise RefusedError(
-            f"{job} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB are free: {remedy}"
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB are free{limit}: {remedy}"
         )
+
+
+def _memory_left(processes: int) -> Iterator[tuple[int, str]]:
+    """Under each limit, with the words that name it."""
+    yield psutil.virtual_memory().available, ""
+    yield from ((left, " under the limit of this job or container") for left in cgroups.memory_left())
+    if psutil.LINUX:
+        own = psutil.Process()
+        size = own.memory_info()
+        for kind, used, option in ((psutil.RLIMIT_AS, size.vms, "-v"), (psutil.RLIMIT_DATA, size.data, "-d")):
+            if (limit := own.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield processes * max(limit - used, 0), f" under `ulimit {option}`"

@@ -63,7 +63,7 @@ class Run:
     def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
         workers = self._study.workers
         if not self._on_cluster and workers is None:
-            fitting = (usable_memory() - _RAY_BYTES) // _worker_bytes(job.experiment)
+            fitting = (usable_memory(usable_cores()) - _RAY_BYTES) // _worker_bytes(job.experiment)
             workers = max(min(usable_cores(), fitting), 1)
         self._connect(workers or 1)
         from scalebridge.cluster.pool import ActorPool
@@ -83,6 +83,7 @@ def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: R
         workers * _worker_bytes(experiment),
         f"this study with {workers} worker{'s' * (workers > 1)}",
         "use fewer workers or a smaller specimen",
+        workers,
     )
     require_same_study(study, experiment.layout, folder)
     require_own_or_free(folder, has_store(folder) or folder.is_claimed())
