@@ -12,6 +12,13 @@ def _mixed(spectrum: Tensor, weights: Tensor) -> Tensor:
     return (spectrum.permute(2, 3, 0, 1) @ weights).permute(2, 3, 0, 1)
 
 
+def _inverse_real(spectrum: Tensor, length: int) -> Tensor:
+    """Frequencies 0 and length/2 of a real signal are real. A CPU ignores their imaginary parts; cuFFT need not."""
+    frequency = torch.arange(spectrum.shape[-1], device=spectrum.device)
+    imaginary = spectrum.imag.masked_fill(2 * frequency % length == 0, 0)
+    return torch.fft.irfft(torch.complex(spectrum.real, imaginary), length, norm="ortho")
+
+
 class FourierFilter(nn.Module):
     """Keeps the lowest `modes` frequencies along each axis, with both signs along the first."""
 
@@ -29,7 +36,7 @@ class FourierFilter(nn.Module):
         low = torch.fft.fft(torch.fft.rfft(features, norm="ortho")[..., :columns], dim=-2, norm="ortho")
         spectrum = torch.zeros_like(low)
         spectrum[:, :, rows] = _mixed(low[:, :, rows], weights)
-        return torch.fft.irfft(torch.fft.ifft(spectrum, dim=-2, norm="ortho"), width, norm="ortho")
+        return _inverse_real(torch.fft.ifft(spectrum, dim=-2, norm="ortho"), width)
 
 
 def cosine_basis(length: int, modes: int) -> Tensor:

@@ -111,6 +111,21 @@ def test_the_transforms_are_the_textbook_ones():
     assert layer((low + high)[None, None])[0, 0].numpy() == pytest.approx(low.numpy(), abs=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(16, 16), (6, 4), (5, 5), (3, 1)])
+def test_the_fourier_filter_does_not_rely_on_imaginary_parts_being_ignored(shape, monkeypatch):
+    torch.manual_seed(0)
+    layer, features = FourierFilter(2, 3).requires_grad_(False), torch.randn(1, 2, *shape)
+    on_a_cpu = layer(features)
+
+    def heeding_them(half, length, norm):
+        half = torch.nn.functional.pad(half, (0, length // 2 + 1 - half.shape[-1]))
+        signal = torch.fft.ifft(torch.cat([half, half[..., 1 : (length + 1) // 2].flip(-1).conj()], -1), norm=norm)
+        return signal.real + signal.imag
+
+    monkeypatch.setattr(torch.fft, "irfft", heeding_them)
+    assert layer(features).numpy() == pytest.approx(on_a_cpu.numpy(), abs=1e-5)
+
+
 @pytest.mark.parametrize("shape", [(4, 5), (1, 2)])
 def test_circular_padding_and_its_gradient(shape):
     features = torch.randn(1, 2, *shape, dtype=torch.float64, requires_grad=True)
