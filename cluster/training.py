@@ -14,17 +14,22 @@ import ray.train
 import torch
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from scalebridge.cluster.actor import require_build
+from scalebridge.cluster.placement import Placement
 from scalebridge.cluster.runtime import restore_home
-from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.errors import RefusedError, RunError, memory_errors
 from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.provenance import build
+from scalebridge.ensemble.worker import require_shared_folder
 from scalebridge.surrogates.errors import DivergedError
-from scalebridge.surrogates.networks.training import Plan, optimise
+from scalebridge.surrogates.networks.training import Plan, optimise, usable_gpus
 
 logger = logging.getLogger(__name__)
 
 _MOST_FAILURES = 3
-_RAY_FOLDER = ".ray-train"
+_PROBE_SECONDS = 120
 
 
 @dataclass
@@ -61,44 +66,69 @@ def _rank_loop(config: dict[str, Any]) -> None:
     """Checkpoints go to the model's folder, not to Ray's storage: one place, whoever resumes and on whatever."""
     restore_home()
     folder: Folder = config["folder"]
-    device = get_device()
-    if device.type == "cuda":
+    require_shared_folder(folder, config["driver"])
+    if config["on_gpus"]:
+        device = get_device()
         torch.cuda.set_device(device)
+    else:
+        # Ray leaves the GPUs in sight of a worker that has asked for none.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        device = torch.device("cpu")
 
     try:
-        optimise(config["plan"], device, folder)
-    except (DivergedError, RunError) as error:
+        with memory_errors():
+            require_build(config["build"])
+            optimise(config["plan"], device, folder)
+    except (DivergedError, RefusedError, RunError, MemoryError) as error:
         # Trying again would end the same way.
-        folder.write(config["verdict"], str(error).encode())
+        folder.write(config["verdict"], (str(error) or "out of memory").encode())
 
 
-def train_on_ray(plan: Plan, folder: Folder, workers: int | None, gpus: int, private: bool) -> None:
-    """Train until the folder's checkpoint has all epochs: on GPUs if the cluster has any, one a worker.
+def cluster_gpus() -> int:
+    """Ray counts every make of GPU, whatever torch is installed. So each node that has some is asked."""
+    probe = ray.remote(num_cpus=0, max_retries=0)(usable_gpus)
+    offered = {}
+    for node in ray.nodes():
+        if node["Alive"] and (count := int(node["Resources"].get("GPU", 0))):
+            there = probe.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False))
+            offered[there.remote()] = node["NodeManagerHostname"], count
+    total = 0
+    for answer, (host, count) in offered.items():
+        try:
+            usable = ray.get(answer, timeout=_PROBE_SECONDS)
+        except ray.exceptions.RayError:
+            continue
+        if usable < count:
+            # Ray would still put workers on them.
+            logger.warning("torch cannot use the GPUs that Ray counts on %s", host)
+            return 0
+        total += count
+    return total
 
-    A non-zero `gpus` asks for GPUs that an autoscaler has yet to start.
-    """
-    resources = ray.cluster_resources()
-    gpus = gpus or int(resources.get("GPU", 0))
-    workers = workers or gpus or 1
-    kind = "GPU" if gpus else "CPU"
-    if workers > (present := int(resources.get(kind, 0))):
+
+def train_on_ray(plan: Plan, folder: Folder, driver: str, placement: Placement, private: bool) -> None:
+    """Train until the folder's checkpoint has all epochs."""
+    workers, kind = placement.workers, "GPU" if placement.on_gpus else "CPU"
+    if workers > (present := int(ray.cluster_resources().get(kind, 0))):
         if private:
-            raise RefusedError(f"{workers} workers need {workers} {kind}s, and this machine has {present}")
+            raise RefusedError(f"{workers} workers need {workers} {kind}s, and Ray finds {present}: use fewer")
         logger.warning("waiting for %d %ss, of which the cluster has %d so far", workers, kind, present)
     if len(plan.training) < 2 * workers:
         raise RefusedError(f"{len(plan.training)} training images are too few for {workers} workers")
 
     verdict = f".failure-{uuid.uuid4().hex}"
-    with tempfile.TemporaryDirectory() as meeting_place:
+    config = {"plan": plan, "folder": folder, "driver": driver, "verdict": verdict, "build": build()}
+    with tempfile.TemporaryDirectory() as scratch:
         trainer = TorchTrainer(
             _rank_loop,
-            train_loop_config={"plan": plan, "folder": folder, "verdict": verdict},
-            torch_config=_OneMachine(meeting_place=meeting_place) if private else TorchConfig(),
-            scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus)),
+            train_loop_config=config | {"on_gpus": placement.on_gpus},
+            torch_config=_OneMachine(meeting_place=scratch) if private else TorchConfig(),
+            scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=placement.on_gpus),
             # A name that has been used before would silently return that run's result.
             run_config=ray.train.RunConfig(
                 name=uuid.uuid4().hex,
-                storage_path=f"{folder}/{_RAY_FOLDER}",
+                # Nothing is kept there, and Ray would reach a bucket with a client and credentials of its own.
+                storage_path=scratch,
                 failure_config=ray.train.FailureConfig(max_failures=_MOST_FAILURES),
             ),
         )
@@ -111,6 +141,5 @@ def train_on_ray(plan: Plan, folder: Folder, workers: int | None, gpus: int, pri
         finally:
             message = folder.read(verdict)
             folder.remove(verdict)
-            folder.remove(_RAY_FOLDER)
     if message:
         raise RunError(message.decode())

@@ -24,6 +24,7 @@ class Training(Section):
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
     seed: int = Field(0, ge=0, lt=2**63)
     workers: int | None = Field(None, ge=1, le=10_000)
+    device: Annotated[Literal["auto", "cpu"], AnyCase] = "auto"
     gpus: int = Field(0, ge=0, le=10_000)
 
     @classmethod

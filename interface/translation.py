@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 
-from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.errors import RunError, memory_errors
 from scalebridge.errors import InputError, RunFailed
 
 _EXTRAS = dict.fromkeys(("torch", "safetensors"), "torch") | dict.fromkeys(("obstore", "boto3", "tenacity"), "cloud")
@@ -15,7 +15,8 @@ _EXTRAS = dict.fromkeys(("torch", "safetensors"), "torch") | dict.fromkeys(("obs
 @contextmanager
 def translated_errors() -> Iterator[None]:
     try:
-        yield
+        with memory_errors():
+            yield
     except ModuleNotFoundError as error:
         if extra := _EXTRAS.get(str(error.name)):
             raise InputError(

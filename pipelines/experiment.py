@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scalebridge.configs.base import Study
+from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Layout, Solve
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics
@@ -29,6 +30,7 @@ class StudyExperiment:
         physics = self.physics(self.study, microstructure)
         solve_batch = physics.prepare()
 
+        @memory_errors()
         def solve(case: int, realisations: Sequence[int]) -> Arrays:
             batches = (
                 realisations[first : first + physics.batch] for first in range(0, len(realisations), physics.batch)

@@ -21,7 +21,7 @@ from scalebridge.solvers.voxel.diffusion.results import MEANING
 from scalebridge.surrogates.networks.bounds import PeriodicCells
 from scalebridge.surrogates.networks.catalogue import load_network
 from scalebridge.surrogates.networks.guarantee import Bounded, bounded
-from scalebridge.surrogates.networks.training import best_device
+from scalebridge.surrogates.networks.training import usable_gpus
 
 _BYTES_PER_PIXEL = 1_500
 _TIGHTEST = 1e-8
@@ -57,13 +57,15 @@ class Prediction:
 class Predictor:
     """Loads a model once, for many images."""
 
-    def __init__(self, model: str | os.PathLike[str] | None, tolerance: float, threads: int = 1) -> None:
+    def __init__(
+        self, model: str | os.PathLike[str] | None, tolerance: float, threads: int = 1, use_gpu: bool = True
+    ) -> None:
         if not _TIGHTEST <= tolerance < np.inf:
             raise ProblemError(
                 f"the tolerance is a relative gap of {_TIGHTEST:g} or more, such as 0.01, not {tolerance:g}"
             )
         folder = open_folder(model or str(resources.files("scalebridge.surrogates.networks") / "shipped"))
-        self._device = best_device()
+        self._device = torch.device("cuda" if use_gpu and usable_gpus() else "cpu")
         self.network = load_network(folder.read, str(folder))[0].to(self._device)
         self._tolerance = tolerance
         self._solver = Darcy(

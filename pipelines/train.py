@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 import torch
 
+from scalebridge.cluster.placement import place
 from scalebridge.cluster.runtime import already_connected, cluster_address, ray_runtime
 from scalebridge.configs.identity import differences
 from scalebridge.configs.learning import Training
@@ -28,7 +30,7 @@ from scalebridge.pipelines.ownership import require_own_or_free
 from scalebridge.pipelines.runs import RunOptions
 from scalebridge.surrogates.networks import catalogue
 from scalebridge.surrogates.networks.catalogue import Description, build_network, load_network, read_description
-from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, best_device, optimise
+from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, optimise, usable_gpus
 
 _USUAL_HELD_OUT = 100
 _BYTES_PER_PIXEL = 6_000
@@ -114,7 +116,7 @@ def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndar
 
 def _describe(study: PorousStudy, settings: Training, *splits: np.ndarray) -> Description:
     sizes = dict(zip(("train", "validation", "test"), map(len, splits), strict=True))
-    training = settings.model_dump(mode="json", exclude={"workers", "gpus"}) | sizes
+    training = settings.model_dump(mode="json", exclude={"workers", "device", "gpus"}) | sizes
     return Description(
         architecture=settings.model,
         options=settings.network_options(),
@@ -156,23 +158,21 @@ def _require_same_model(out: Folder, wanted: Description, images: np.ndarray) ->
 
 
 def _optimise(plan: Plan, out: Folder, driver: str, settings: Training, options: RunOptions) -> None:
-    workers = settings.workers or settings.gpus or None
     progress = options.progress or (lambda done, total: None)
-    private = not (options.address or already_connected())
-    if private and settings.gpus > torch.cuda.device_count():
-        raise RefusedError(f"gpus is {settings.gpus}, and this machine has {torch.cuda.device_count()}")
-    if private and (workers or torch.cuda.device_count()) <= 1:
+    placed = partial(place, settings.workers, settings.gpus, settings.device)
+    here = None if options.address or already_connected() else placed(usable_gpus(), can_grow=False)
+    if here and here.workers == 1:
         with torch.random.fork_rng(devices=[]):
-            optimise(plan, best_device(), out, progress)
+            optimise(plan, torch.device("cuda" if here.on_gpus else "cpu"), out, progress)
         return
 
-    with ray_runtime(options.address, workers or torch.cuda.device_count()), _watching(out, plan.epochs, progress):
+    with ray_runtime(options.address, here.workers if here else 0), _watching(out, plan.epochs, progress):
         from scalebridge.cluster.preflight import check_nodes
-        from scalebridge.cluster.training import train_on_ray
+        from scalebridge.cluster.training import cluster_gpus, train_on_ray
 
-        if not private:
+        if not here:
             check_nodes(out, driver)
-        train_on_ray(plan, out, workers, settings.gpus, private)
+        train_on_ray(plan, out, driver, here or placed(cluster_gpus(), can_grow=True), private=bool(here))
 
 
 @contextmanager

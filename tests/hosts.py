@@ -47,8 +47,8 @@ class Cluster:
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(16)
         self._start("head", f"--head --port=6379 --num-cpus=0 --include-dashboard={dashboard}")
 
-    def add_node(self, name, before="true", cores=1):
-        return self._start(name, f"--address={self.address} --num-cpus={cores}", before)
+    def add_node(self, name, before="true", cores=1, gpus=0):
+        return self._start(name, f"--address={self.address} --num-cpus={cores} --num-gpus={gpus}", before)
 
     def _start(self, name, options, before="true"):
         small = "--object-store-memory=80000000 --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0"

@@ -39,12 +39,14 @@ def train(
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="Default: 100.")] = None,
     workers: Annotated[int | None, typer.Option(help="More than one trains on Ray. Default: one for each GPU.")] = None,
+    device: Annotated[str | None, typer.Option(help="auto (default), or cpu to leave the GPUs alone.")] = None,
     sets: Sets = None,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
     """Train a network on a generated ensemble."""
-    given = [f"{key}={value}" for key, value in (("epochs", epochs), ("workers", workers)) if value is not None]
+    options = {"epochs": epochs, "workers": workers, "device": device}
+    given = [f"{key}={value}" for key, value in options.items() if value is not None]
     with working():
         result = scalebridge.train(data, out, [*(sets or ()), *given], model=model, address=address)
     print_json(result.summary()) if as_json else _print_models({result.description.architecture: result}, out)

@@ -83,7 +83,8 @@ class NetworkDiffusion(Diffusion):
     def prepare(self) -> Solve:
         from scalebridge.pipelines.predict import Predictor
 
-        predictor = Predictor(self._surrogate.model, self._surrogate.tolerance)
+        # A study's workers are given no GPU, and its realisations do not depend on who solves them.
+        predictor = Predictor(self._surrogate.model, self._surrogate.tolerance, use_gpu=False)
 
         def measure(specimen: Voxelisable) -> Values:
             image = specimen.voxels()

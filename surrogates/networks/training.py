@@ -195,5 +195,6 @@ def _under(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): tensor.clone() for name, tensor in state.items() if name.startswith(prefix)}
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def usable_gpus() -> int:
+    """Torch also counts GPUs whose driver is too old for it."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

@@ -309,3 +309,15 @@ def test_a_run_without_credentials_says_where_to_put_them(proxy, url):
     result = run("status", url, env={name: value for name, value in os.environ.items() if name not in KEYS})
     assert (result.returncode, proxy.seen) == (2, [])
     assert "found no AWS credentials: set AWS_PROFILE" in result.stderr
+
+
+@pytest.mark.slow
+def test_workers_on_ray_and_a_training_ride_out_throttling(proxy, url, monkeypatch):
+    require_isolation()
+    monkeypatch.setattr(lease, "TERM_SECONDS", 12)
+    proxy.fault = throttled_for(proxy, 10, lambda request: request.writes("/k/c/"))
+    scalebridge.generate("porous", f"{url}/cells", {"realisations": 20, "size": 16, "workers": 2, "chunk": 5})
+    assert np.isfinite(scalebridge.open_ensemble(f"{url}/cells").k).all()
+    proxy.fault = throttled_for(proxy, 10, lambda request: request.writes("checkpoint"))
+    trained = scalebridge.train(f"{url}/cells", f"{url}/model", {"epochs": 2, "workers": 2})
+    assert len(trained.description.history) == 2
