@@ -7,7 +7,8 @@ RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -
 
 ARG EXTRAS=cluster,cloud,torch
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]"
+# The image has no compiler, so building/ fetches one for the two dependencies that need it.
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]" && rm -rf /root/.cache
 
 RUN useradd --create-home --uid 1000 scalebridge
 USER 1000

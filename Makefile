@@ -29,7 +29,7 @@ test-cluster: .conda/developing .tools/bin/weed
 	CI=true tests/isolated .conda/bin/python -m pytest -m 'hosts or slow' $(ARGS)
 
 test-install:
-	tests/installed wheel
+	tests/installed bare
 	tests/installed git
 
 lint: $(DEV)/developing
@@ -63,7 +63,7 @@ clean:
 	touch $@
 
 .venv/linked-$(FILES) .conda/linked-$(FILES): %/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
-	@echo "Installing Scalebridge into $*, which takes about a minute the first time"
+	@echo "Installing Scalebridge into $*, which takes a few minutes the first time"
 	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
 	@rm -f $*/linked-* && touch $@
 
