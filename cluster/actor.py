@@ -5,7 +5,7 @@ import socket
 
 from threadpoolctl import threadpool_limits
 
-from scalebridge.cluster.runtime import restore_home
+from scalebridge.cluster.runtime import leave_mpi_job, restore_home
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.isolation import ONE_THREAD
 from scalebridge.ensemble.marks import Task
@@ -25,6 +25,7 @@ class WorkerActor:
     def __init__(self) -> None:
         # Before the job is unpickled, which imports the solvers and with that settles where they are cached.
         restore_home()
+        leave_mpi_job()
         os.environ.update(ONE_THREAD)
 
     def start(self, expected_build: str, job: Job) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import site
 import socket
@@ -22,6 +23,8 @@ _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # Ray's monitor kills workers when memory runs out. The kernel kills the simulator at fault, and its worker records it.
 _NO_MEMORY_MONITOR = {"RAY_memory_monitor_refresh_ms": "0"}
 _SET_BY_RAY = ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")
+# What `srun` and `mpiexec` tell a rank. PMIX_MCA_* are the user's settings.
+_OF_AN_MPI_RANK = re.compile("PMI_|PMIX_(?!MCA_)|OMPI_COMM_WORLD_")
 _SMALLEST_OBJECT_STORE = 80 * 2**20
 # Ray puts sockets under its folder, and a socket's whole path must fit 107 bytes.
 _LONGEST_TEMPORARY_ROOT = 24
@@ -137,6 +140,11 @@ def restore_home() -> None:
     """In a worker of a private Ray: give the user's code the user's home folder back."""
     if home := os.environ.get("SCALEBRIDGE_HOME"):
         os.environ["HOME"] = home
+
+
+def leave_mpi_job() -> None:
+    """In a worker: whatever started Ray may have been an MPI rank, and PETSc would crash posing as that rank."""
+    _set_variables({name: None for name in os.environ if _OF_AN_MPI_RANK.match(name)})
 
 
 @contextmanager

@@ -7,16 +7,21 @@ base=~/.scalebridge
 exec 9>"$base/lock"
 flock 9
 
-[ -x "$base/env/bin/python" ] || "${PYTHON:-python3}" -m venv "$base/env"
+# A `venv` that fails leaves a Python without pip behind.
+recent='import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
+if ! "$base/env/bin/python" -c "import pip; $recent" 2>/dev/null; then
+    "${PYTHON:-python3}" -c "$recent"
+    "${PYTHON:-python3}" -m venv --clear "$base/env"
+fi
 # A node that joins later must not reinstall under the running ones.
 digest=$(cd "$base/source" && find . -type f -not -path '*/__pycache__/*' -print0 | sort -z | xargs -0 cat | cksum)
-if [ "$digest $1" != "$(cat "$base/installed" 2>/dev/null)" ]; then
+if [ "$digest $1" != "$(cat "$base/env/installed" 2>/dev/null)" ]; then
     # Built from a copy, because building leaves files behind that would get into the next build.
     copy=$(mktemp -d)
     cp -r "$base/source/." "$copy"
     "$base/env/bin/python" -m pip install --quiet --constraint "$copy/constraints.txt" "${copy}[$1]"
     rm -rf "$copy"
-    echo "$digest $1" >"$base/installed"
+    echo "$digest $1" >"$base/env/installed"
 fi
 
 # `ray submit` forwards no environment, so the login shell has to provide it.

@@ -1,18 +1,13 @@
-# A study on Kubernetes, for KubeRay 1.6 or newer. Put in your image and storage class, then:
+# A study on Kubernetes, for KubeRay 1.6 or newer. Apply volume.yaml once, put in your image, then:
 #
 #   kubectl apply -f cluster/templates/rayjob.yaml
 #
-# Applying it again after a failure resumes, because the run's folder is on the volume.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: scalebridge-runs
-spec:
-  accessModes: [ReadWriteMany]
-  storageClassName: your-shared-storage
-  resources:
-    requests: {storage: 50Gi}
----
+# The job is tried three times, and each try resumes from the volume. A job that has ended, failed or not, never runs
+# again, whatever is applied to it. To resume, or to run another study, delete it first:
+#
+#   kubectl delete -f cluster/templates/rayjob.yaml && kubectl apply -f cluster/templates/rayjob.yaml
+#
+# KubeRay raises the limit on open files before it starts Ray, as long as the containers have no command of their own.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -66,7 +61,8 @@ spec:
         replicas: 0
         minReplicas: 0
         maxReplicas: 4
-        rayStartParams: {}
+        # No cores for solves, or a study would start these pods as soon as the others are full. Training asks for none.
+        rayStartParams: {num-cpus: "0"}
         template:
           metadata:
             labels: {app: scalebridge}
@@ -98,6 +94,7 @@ spec:
     - from:
         - namespaceSelector: {}
           podSelector:
-            matchLabels: {app.kubernetes.io/name: kuberay-operator}
+            # The one label that it has whether Helm or kustomize installed it.
+            matchLabels: {app.kubernetes.io/component: kuberay-operator}
       ports:
         - {port: 8265}

@@ -18,7 +18,8 @@ fail() {
 command -v scalebridge >/dev/null || fail "scalebridge is not on the PATH: activate its environment before sbatch"
 (($#)) || set -- upscale concrete
 cores=${SLURM_CPUS_PER_TASK:-1}
-unset RAY_ADDRESS
+# A job that is submitted from inside another inherits that one's MPI rank, which PETSc would take for its own.
+unset RAY_ADDRESS "${!PMI_@}" "${!PMIX_@}"
 
 # On one node Scalebridge starts a private Ray of its own. It reads the number of cores from this variable.
 if ((SLURM_JOB_NUM_NODES == 1)); then
@@ -36,7 +37,9 @@ trap 'exit 143' TERM
 
 common=(--block --num-cpus="$cores" --object-store-memory=200000000 --disable-usage-stats
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
-step=(srun --overlap --kill-on-bad-exit=0 --ntasks-per-node=1 --cpus-per-task="$cores")
+step=(srun --mpi=none --overlap --kill-on-bad-exit=0 --ntasks-per-node=1 --cpus-per-task="$cores")
+# The head keeps two files open for each worker, and `ray start` does not raise the usual limit of 1,024.
+raised=(bash -c 'ulimit -Sn 65536 2>/dev/null || ulimit -Sn hard; exec "$@"' raised)
 deadline=$((SECONDS + ${RAY_START_SECONDS:-300}))
 
 free_port() { python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])'; }
@@ -55,7 +58,7 @@ await() {
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
 "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
     env SCALEBRIDGE_HOME="$HOME" PYTHONUSERBASE="$(python -m site --user-base)" HOME="$scratch" \
-    ray start --head --port=0 --ray-client-server-port="$(free_port)" --include-dashboard=false \
+    "${raised[@]}" ray start --head --port=0 --ray-client-server-port="$(free_port)" --include-dashboard=false \
     --temp-dir="$scratch" "${common[@]}" &
 steps+=($!)
 await "the Ray head" test -s "$scratch/ray_current_cluster"
@@ -63,7 +66,7 @@ RAY_ADDRESS=$(<"$scratch/ray_current_cluster")
 
 others=$((SLURM_JOB_NUM_NODES - 1))
 "${step[@]}" --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" \
-    ray start --address="$RAY_ADDRESS" "${common[@]}" &
+    "${raised[@]}" ray start --address="$RAY_ADDRESS" "${common[@]}" &
 steps+=($!)
 export RAY_ADDRESS
 await "all $SLURM_JOB_NUM_NODES nodes" python -c '

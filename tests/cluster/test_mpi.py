@@ -25,6 +25,15 @@ def test_a_lattice_on_two_ranks_equals_one_and_neither_holds_the_matrix(tmp_path
     assert list(two["energy"].values()) == pytest.approx(stored(tmp_path)[-1, 3], rel=1e-8)
 
 
+def test_workers_do_not_take_the_rank_of_the_process_that_started_them(tmp_path):
+    study = SMALL | {"solver": "petsc", "realisations": 4, "chunk": 2}
+    result = on_ranks(1, "generate", "concrete", "--out", tmp_path / "run", *sets(study | {"workers": 2}))
+    assert result.returncode == 0, result.stderr
+    assert "a worker" not in result.stderr
+    scalebridge.generate("concrete", tmp_path / "calm", study)
+    assert np.array_equal(stored(tmp_path / "run"), stored(tmp_path / "calm"))
+
+
 @pytest.mark.parametrize("boundary", ["sealed", "periodic"])
 def test_voxels_on_two_ranks_equal_one(tmp_path, boundary):
     pores = np.random.default_rng(0).random((15, 12, 13)) < 0.5

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 
 import numpy as np
@@ -25,6 +26,8 @@ SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+# As on most clusters, `srun` gives each task an MPI rank unless it is told not to.
+MpiDefault=pmi2
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
@@ -52,9 +55,9 @@ def start_slurm(folder):
     wait_for(lambda: shell("sinfo --noheader --format='%D %T' || true").strip() == "2 idle", "Slurm", 60)
 
 
-def submit(folder, name, nodes, **environment):
+def submit(folder, name, nodes, study=STUDY, **environment):
     command = ["sbatch", "--parsable", f"--nodes={nodes}", "--cpus-per-task=1", f"--output={name}.log"]
-    arguments = [ROOT / "cluster/templates/study.sbatch", "generate", "concrete", "--out", name, *sets(STUDY)]
+    arguments = [ROOT / "cluster/templates/study.sbatch", "generate", "concrete", "--out", name, *sets(study)]
     return subprocess.check_output(command + arguments, cwd=folder, env=os.environ | environment, text=True).strip()
 
 
@@ -96,3 +99,25 @@ def test_jobs_share_nodes_resume_when_requeued_and_fail_loudly(tmp_path):
     wait_for(
         lambda: not [each for each in psutil.process_iter() if re.match("ray|gcs", each.name())], "Ray to be gone", 30
     )
+
+
+@pytest.mark.hosts
+@pytest.mark.slow
+def test_ray_gets_open_files_and_no_mpi_rank_so_that_petsc_runs(tmp_path):
+    study = SMALL | {"solver": "petsc", "realisations": 40, "chunk": 2}
+    scalebridge.generate("concrete", tmp_path / "calm", study)
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+    start_slurm(tmp_path)
+    # As if submitted from inside another job.
+    job = submit(tmp_path, "run", 2, study | {"workers": None}, PMI_FD="9", PMI_RANK="3", PMI_SIZE="4")
+
+    def raylets():
+        return [each for each in psutil.process_iter(["name"]) if each.info["name"] == "raylet"]
+
+    wait_for(lambda: len(raylets()) == 2, "both nodes")
+    for raylet in raylets():
+        assert raylet.rlimit(psutil.RLIMIT_NOFILE)[0] == min(hard, 65536)
+        assert not [name for name in raylet.environ() if name.startswith(("PMI_", "PMIX_"))]
+    assert outcome(job) == "COMPLETED", (tmp_path / "run.log").read_text()
+    assert np.array_equal(stored(tmp_path / "run"), stored(tmp_path / "calm"))
