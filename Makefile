@@ -29,7 +29,7 @@ test-cluster: .conda/developing .tools/bin/weed
 	CI=true tests/isolated .conda/bin/python -m pytest -m 'hosts or slow' $(ARGS)
 
 test-install:
-	tests/installed bare
+	tests/installed checkout
 	tests/installed git
 
 lint: $(DEV)/developing

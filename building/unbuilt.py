@@ -82,7 +82,9 @@ def _header_flags(scratch: Path) -> list[str]:
 def _compile(zig: Path) -> None:
     _KEPT.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=_CACHE) as scratch, ThreadPoolExecutor() as threads:
-        environment = os.environ | _toolchain(zig, Path(scratch))
+        # pip would look for these packages' backends in the folder where it found ours.
+        environment = {name: value for name, value in os.environ.items() if "_BACKEND_PATH" not in name}
+        environment |= _toolchain(zig, Path(scratch))
         list(threads.map(lambda package: _build(package, Path(scratch, package), environment), _missing()))
 
 

@@ -1,4 +1,4 @@
-"""When the build backend steps in. `tests/installed bare` runs all of it, with the compilers hidden."""
+"""When the build backend steps in. `tests/installed` runs all of it, with the compilers hidden."""
 
 import importlib
 import sysconfig
