@@ -67,8 +67,7 @@ rsync_filter: [".gitignore"]
 setup_commands:
   - bash ~/.scalebridge/source/cluster/templates/install-node.sh cluster,cloud,torch s3://YOUR_BUCKET/runs
   - echo 'export AWS_REGION=eu-central-1' >> ~/.scalebridge/activate
-head_setup_commands:
-  - pip install --quiet boto3
+head_setup_commands: []
 worker_setup_commands: []
 
 # The head keeps two files open for each worker, and `ray start` does not raise the usual limit of 1,024.
