@@ -1,6 +1,7 @@
 """What all studies have in common."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -19,6 +20,7 @@ from scalebridge.errors import InputError
 from scalebridge.names import SerialBackend
 
 MOST_REALISATIONS = 100_000_000
+_MASK_WORD = re.compile(r"circle(:.*)?|none|nan|[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class StudyError(InputError):
@@ -37,10 +39,18 @@ def _distinct(values: list[int]) -> list[int]:
     return values
 
 
+def _mask_word(value: Any) -> Any:
+    """Any text has been made a path, in the study's folder. A value or a shape is no file there."""
+    if isinstance(value, Path) and not value.exists() and _MASK_WORD.fullmatch(value.name):
+        return value.name.lower()
+    return f"{value:.15g}" if isinstance(value, int | float) else value
+
+
 Distinct = AfterValidator(_distinct)
 Listed = BeforeValidator(_as_list)
 """Lets users type `5` or `5,10` for a list."""
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Labels = float | Annotated[list[float], Listed]
 Modulus = Annotated[float, Field(gt=0, le=1e15)]
 Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 
@@ -106,11 +116,23 @@ class Prior(Section):
 
 
 class Image(Section):
-    """A segmented or grey image, and which of its values are the phase of interest."""
+    """A segmented or grey image, how it is read, and which of its values are the phase of interest."""
 
     path: Annotated[Path, ByContent]
     below: float | None = None
     above: float | None = None
+    voxel: Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Listed] | None = None
+    mask: Annotated[Annotated[Path, ByContent] | str | None, BeforeValidator(_mask_word)] = None
+    crop: str | list[str | list[int | None]] | None = None
+    channel: int | str | None = None
+    frame: int | str | None = None
+    shape: Annotated[list[int], Listed] | str | None = None
+    dtype: str | None = None
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        edges = dump["voxel"] or [1.0]
+        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
 
     @property
     def own_phases(self) -> dict[float, float]:

@@ -9,6 +9,7 @@ from scalebridge.configs.base import (
     Distinct,
     FittedStudy,
     Image,
+    Labels,
     Listed,
     Modulus,
     Prior,
@@ -82,7 +83,7 @@ class Grading(Section):
 
 
 class PhaseImage(Image):
-    inclusion: float | None = None
+    inclusion: Labels | None = None
     phases: dict[float, Modulus] = {}
     """Young's modulus for every label, in place of `material`."""
     window: int | None = Field(None, ge=2)

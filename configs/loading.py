@@ -120,12 +120,12 @@ def _validated(schema: type[Settings], layers: Sequence[Layer]) -> Settings:
         raise StudyError(describe(error)) from None
 
 
-def study_text(study: Study) -> str:
-    """Every setting, defaults included, as YAML that `load_study` reads back."""
+def settings_text(settings: Mapping[str, Any]) -> str:
+    """A study's `settings()` as YAML that `load_study` reads back."""
     writer = YAML(typ="safe", pure=True)
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     text = io.StringIO()
-    writer.dump(study.settings(), text)
+    writer.dump(settings, text)
     return text.getvalue()
 
 

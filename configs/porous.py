@@ -11,6 +11,7 @@ from scalebridge.configs.base import (
     Distinct,
     FittedStudy,
     Image,
+    Labels,
     Listed,
     Prior,
     Section,
@@ -43,13 +44,7 @@ class RandomObstacles(Section):
 
 
 class Scan(Image):
-    pore: float | None = None
-    voxel: Annotated[list[Positive], Listed] | None = None
-
-    @classmethod
-    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
-        edges = dump["voxel"] or [1.0]
-        return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
+    pore: Labels | None = None
 
 
 class PermeableScan(Scan):

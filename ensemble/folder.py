@@ -1,10 +1,11 @@
 """A run's folder."""
 
 import os
+import secrets
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,16 @@ class Folder(ABC):
     @abstractmethod
     def write(self, name: str, content: bytes) -> None:
         """Replace a file in one step, so that no reader and no crash sees half of it."""
+
+    def write_all(self, entries: Mapping[str, bytes | Mapping[str, bytes]]) -> None:
+        """Replace files, and Zarr stores given by their files. A store does not open until it is whole."""
+        for name, entry in entries.items():
+            if isinstance(entry, bytes):
+                self.write(name, entry)
+                continue
+            self.remove(name)
+            for key in sorted(entry, key=lambda key: key == "zarr.json"):
+                self.write(f"{name}/{key}", entry[key])
 
     @abstractmethod
     def remove(self, name: str) -> None:
@@ -55,6 +66,22 @@ class Folder(ABC):
             yield lease.holder
 
 
+def partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """Without the flush, a power cut after a rename can leave an empty file under the final name."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _delete(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class LocalFolder(Folder):
     path: Path
@@ -71,20 +98,29 @@ class LocalFolder(Folder):
             raise RefusedError(f"cannot read {self.path / name}: {error.strerror}") from error
 
     def write(self, name: str, content: bytes) -> None:
+        self.write_all({name: content})
+
+    def write_all(self, entries: Mapping[str, bytes | Mapping[str, bytes]]) -> None:
+        """All are written before any is put in its place, so a full disk leaves the earlier ones as they were."""
         require_held(self)
-        target = self.path / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        partials = {name: partial_of(self.path / name) for name in entries}
         try:
-            partial.write_bytes(content)
-            partial.replace(target)
+            for name, entry in entries.items():
+                for key, content in ({"": entry} if isinstance(entry, bytes) else entry).items():
+                    (partials[name] / key).parent.mkdir(parents=True, exist_ok=True)
+                    write_durably(partials[name] / key, content)
+            for name, partial in partials.items():
+                if partial.is_dir():
+                    _delete(self.path / name)
+                partial.replace(self.path / name)
         finally:
-            partial.unlink(missing_ok=True)
+            for partial in partials.values():
+                with suppress(OSError):
+                    _delete(partial)
 
     def remove(self, name: str) -> None:
         require_held(self)
-        target = self.path / name
-        shutil.rmtree(target, ignore_errors=True) if target.is_dir() else target.unlink(missing_ok=True)
+        _delete(self.path / name)
 
     def zarr_store(self, name: str) -> Store:
         require_held(self)

@@ -15,7 +15,8 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
-from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore
+from scalebridge.ensemble.repair import keep_spare
+from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore, has_store
 from scalebridge.formats import VERSIONS
 
 _MOST_CHUNKS = 1024
@@ -31,20 +32,19 @@ class StoreSettings:
     realisations: int
     chunk: int | None = None
     cores: int = 1
+    scan: str | None = None
+    """A digest of the image that the specimens are cut from, as it was read."""
 
 
 def fingerprint(identity: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
-def has_store(folder: Folder) -> bool:
-    return folder.read(f"{STORE_NAME}/zarr.json") is not None
-
-
 def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> EnsembleStore:
     """The folder's store, with room for the realisations asked for. It never shrinks."""
     store = folder.zarr_store(STORE_NAME)
     current = {"configuration": settings.configuration, "realisations": settings.realisations}
+    current |= {"scan": settings.scan} if settings.scan else {}
     if not has_store(folder):
         fixed = {
             "format_version": VERSIONS["store"],
@@ -72,6 +72,7 @@ def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> En
 
     group.update_attributes(json.loads(json.dumps(current)))
     consolidate(store)
+    keep_spare(folder, STORE_NAME)
     return EnsembleStore(folder)
 
 

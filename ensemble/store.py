@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Mark, Task, checksums
+from scalebridge.ensemble.repair import repair_descriptions
 from scalebridge.formats import require_readable
 
 STORE_NAME = "ensemble.zarr"
@@ -23,13 +24,18 @@ _MOST_CHUNKS_AT_ONCE = 256
 _UNREADABLE = (ValueError, RuntimeError, IndexError)
 
 
+def has_store(folder: Folder) -> bool:
+    return any(folder.read(f"{STORE_NAME}/{name}") is not None for name in ("zarr.json", f"{MARKS}/zarr.json"))
+
+
 class EnsembleStore:
     """Each chunk has one writer, and its mark is written last."""
 
     def __init__(self, folder: Folder) -> None:
-        if folder.read(f"{STORE_NAME}/zarr.json") is None:
+        if not has_store(folder):
             raise RefusedError(f"{folder} holds no ensemble: give the folder that was a run's --out")
         self.folder = folder
+        repair_descriptions(folder, STORE_NAME)
         try:
             self.group = zarr.open_group(folder.zarr_store(STORE_NAME), mode="r+", use_consolidated=False)
         except ValueError as error:
@@ -50,10 +56,15 @@ class EnsembleStore:
             return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
 
     def coordinates(self) -> dict[str, list[Any]] | None:
-        """The labels along each axis that has some. None if a driver died while it created the store."""
+        """The labels along each axis that has some. None if they are damaged, or a driver died while it wrote them."""
         if MARKS not in self.group:
             return None
-        return {name: np.asarray(array[:]).tolist() for name, array in self.group.arrays() if name not in self.outputs}
+        try:
+            return {
+                name: np.asarray(each[:]).tolist() for name, each in self.group.arrays() if name not in self.outputs
+            }
+        except _UNREADABLE:
+            return None
 
     def _region(self, case: int, chunk: int, stop: int | None = None) -> tuple[int | slice, ...]:
         rows = slice(chunk * self.chunk_rows, (stop or chunk + 1) * self.chunk_rows)

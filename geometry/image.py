@@ -1,5 +1,7 @@
 """A specimen as voxels."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from scalebridge.geometry.errors import GeometryError
 
+METRES = {"Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254}
 _LARGEST_ASPECT = 1e3
 
 
@@ -18,6 +21,8 @@ class VoxelImage:
     """The voxel's edges in array-axis order; cubic if None."""
     mask: np.ndarray | None = None
     """True in the specimen, if that does not fill the array."""
+    unit: str | None = None
+    """Of `spacing`, from METRES. Without one, only the edges' ratios are known."""
 
     def __post_init__(self) -> None:
         if self.labels.ndim not in (2, 3) or not self.labels.size:
@@ -75,6 +80,25 @@ class VoxelImage:
         """Those along which the specimen has one cross-section from end to end."""
         mask, axes = self.mask, range(self.labels.ndim)
         return [axis for axis in axes if mask is None or np.array_equal(mask.any(axis), mask.all(axis))]
+
+    def prism(self) -> Self:
+        """The largest part that has one cross-section along some axis; itself, if that would be under half of it."""
+        if self.mask is None or self.prismatic_axes():
+            return self
+        common = max(
+            (np.broadcast_to(self.mask.all(axis, keepdims=True), self.shape) for axis in range(self.mask.ndim)),
+            key=np.count_nonzero,
+        )
+        return replace(self, mask=common.copy()).cropped() if 2 * np.count_nonzero(common) >= self.count else self
+
+    def digest(self, properties: Sequence[float]) -> str:
+        """Equal for equal specimens, from whichever file, however the phases with these properties are numbered."""
+        ranks = np.unique(properties, return_inverse=True)[1].astype(np.uint8)
+        scale = METRES[self.unit] if self.unit else 1 / self.edges[-1]
+        found = hashlib.sha256(repr((self.shape, [f"{edge * scale:.9g}" for edge in self.edges])).encode())
+        for number, plane in enumerate(self.labels):
+            found.update(np.where(self.mask is None or self.mask[number], ranks[plane], np.uint8(255)).tobytes())
+        return found.hexdigest()[:16]
 
     def voxels(self) -> Self:
         return self

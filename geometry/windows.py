@@ -1,11 +1,14 @@
 """Windows cut from a scan."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from scalebridge.geometry.errors import GeometryError
 from scalebridge.geometry.image import VoxelImage
 
 _SMALLEST_DEFAULT = 4
+_MOST_TRIES = 100_000
 
 
 def graded_sizes(shape: tuple[int, ...]) -> list[int]:
@@ -22,5 +25,19 @@ def window_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
 
 
 def random_window(image: VoxelImage, shape: tuple[int, ...], rng: np.random.Generator) -> VoxelImage:
-    corner = rng.integers(np.subtract(image.shape, shape) + 1)
-    return image.part(tuple(map(slice, corner, corner + shape)))
+    """Every place that lies wholly in the specimen is equally likely."""
+    for _ in range(_MOST_TRIES):
+        corner = rng.integers(np.subtract(image.shape, shape) + 1)
+        region = tuple(map(slice, corner, corner + shape))
+        if image.mask is None:
+            return image.part(region)
+        # Most places fail at a corner, which is quick to see.
+        mask = image.mask[region]
+        if mask[tuple(slice(None, None, max(length - 1, 1)) for length in shape)].all() and mask.all():
+            return replace(image.part(region), mask=None)
+    raise GeometryError(f"a window of {max(shape)} does not fit inside the specimen's mask: choose a smaller one")
+
+
+def cube_shape(edges: tuple[float, ...], size: int) -> tuple[int, ...]:
+    """In voxels of these edges, of a cube that is `size` of the shortest long."""
+    return tuple(max(round(size * min(edges) / edge), 1) for edge in edges)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scalebridge import configs, pipelines, reporting
+from scalebridge import configs, ensemble, pipelines, reporting
 from scalebridge.progress import progress_bar
 from scalebridge.studies import Location, Overrides
 from scalebridge.translation import translated_errors
@@ -22,12 +22,16 @@ def scaling(
 ) -> "pipelines.scaling.Scaling":
     """Time a study with each number of `workers`; by default 1, 2, 4 and so on, up to all cores."""
     settings = pipelines.kinds.load_study(study, overrides)
-    folder = pipelines.ownership.marked_folder(out, "scaling")
+    folder = ensemble.locations.open_folder(out)
+    timed = {"study": settings.identity(), "realisations": settings.realisations, "workers": list(workers)}
+    destination = pipelines.ownership.Destination(folder, "scaling", timed)
+    destination.reserve()
     with progress_bar("Solving", progress) as update:
         result = pipelines.scaling.scaling(
             settings, folder, workers, repeats, pipelines.runs.RunOptions(address, progress=update)
         )
-    reporting.scaling.publish_scaling(result, folder)
+    with destination.drafted() as draft:
+        reporting.scaling.publish_scaling(result, draft)
     return result
 
 

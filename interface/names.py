@@ -9,3 +9,9 @@ voxel beyond, periodic sides. `periodic`: a unit mean gradient, periodic in all 
 SerialBackend = Literal["auto", "petsc", "scipy"]
 """`auto` is our own kernels."""
 Backend = Literal[SerialBackend, "mpi"]
+
+FigureName = Literal[
+    "brownian", "cross", "densities", "energies", "flow", "joint", "loss", "macro", "map", "scaling", "specimen",
+    "spread", "streams",
+]  # fmt: skip
+"""Of the files in `figures/`, which a command must not find there unless it wrote them."""

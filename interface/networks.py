@@ -1,8 +1,8 @@
 """Training neural surrogates and predicting with them."""
 
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
 from scalebridge import configs, ensemble, pipelines, reporting
 from scalebridge.progress import progress_bar
@@ -11,6 +11,8 @@ from scalebridge.translation import translated_errors
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from scalebridge.readers.scans import ImageOptions
 
 
 @translated_errors()
@@ -28,9 +30,7 @@ def train(
     examples, folder = ensemble.locations.open_folder(data), ensemble.locations.open_folder(out)
     with progress_bar("Epochs", progress) as update:
         options = pipelines.runs.RunOptions(address, progress=update)
-        return pipelines.train.train(
-            examples, settings, folder, options, lambda result: reporting.learning.publish_training(result, folder)
-        )
+        return pipelines.train.train(examples, settings, folder, options, reporting.learning.publish_training)
 
 
 @translated_errors()
@@ -44,14 +44,18 @@ def compare(
 ) -> dict[str, "pipelines.train.Trained"]:
     """Generate the data and train the network of each variant of a learning study, and report them together."""
     variants, data_name = configs.loading.load_comparison(study, overrides), pipelines.train.data_name
-    folder = pipelines.ownership.marked_folder(out, "compare")
+    folder = ensemble.locations.open_folder(out)
+    # Each variant keeps its own model and report, so this one may be replaced.
+    destination = pipelines.ownership.Destination(folder, "compare")
+    destination.reserve()
     results = {}
     for name, variant in variants.items():
         model = f"{folder}/models/{name}"
         data = f"{folder}/data/{data_name(variant.data, ensemble.locations.open_folder(model))}"
         generate(variant.data.model_dump(mode="json"), data, address=address, progress=progress)
         results[name] = train(data, model, variant.training.model_dump(), address=address, progress=progress)
-    reporting.learning.publish_comparison(results, folder)
+    with destination.drafted() as draft:
+        reporting.learning.publish_comparison(results, draft)
     return results
 
 
@@ -61,12 +65,14 @@ def predict(
     *,
     model: Location | None = None,
     tolerance: float = 0.01,
-    pore: float | None = None,
+    pore: float | Sequence[float] | None = None,
     below: float | None = None,
     above: float | None = None,
+    **reading: "Unpack[ImageOptions]",
 ) -> "pipelines.predict.Prediction":
     """The periodic permeability tensor of a 2-D image, with rigorous bounds at most `tolerance` apart.
 
-    The network's answer is kept if its bounds are that close; otherwise the solver finishes from it.
+    The network's answer is kept if its bounds are that close; otherwise the solver finishes from it. The image is
+    read as by `permeability`.
     """
-    return pipelines.predict.predict(image, pipelines.scans.PhaseChoice(pore, below, above), model, tolerance)
+    return pipelines.predict.predict(image, pipelines.scans.PhaseChoice(pore, below, above), reading, model, tolerance)

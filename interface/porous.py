@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from scalebridge import configs, ensemble, pipelines, reporting
 from scalebridge.names import Boundary
@@ -13,18 +13,17 @@ from scalebridge.translation import translated_errors
 if TYPE_CHECKING:
     import numpy as np
 
-    from scalebridge.solvers.voxel.diffusion.results import Permeability
+    from scalebridge.readers.scans import ImageOptions
 
 
 @translated_errors()
 def permeability(
     image: "str | os.PathLike[str] | np.ndarray",
     *,
-    pore: float | None = None,
+    pore: float | Sequence[float] | None = None,
     below: float | None = None,
     above: float | None = None,
     phases: Mapping[float, float] | None = None,
-    voxel: Sequence[float] | None = None,
     boundary: Boundary = "sealed",
     axes: Sequence[int] | None = None,
     tolerance: float = 1e-4,
@@ -33,23 +32,25 @@ def permeability(
     threads: int | None = None,
     fields: bool = False,
     out: str | os.PathLike[str] | None = None,
-) -> "Permeability":
+    **reading: "Unpack[ImageOptions]",
+) -> "pipelines.permeability.ImagePermeability":
     """The relative Darcy permeability of a 2-D or 3-D array, image file, or folder of slices.
 
-    Of two values the brighter is pore, unless `pore` names a label, `below` or `above` a threshold, or `phases` a
-    permeability for each label. `voxel` gives the voxel's edges in array-axis order. `fields` keeps pressure and flux
-    in the result; `out` names a folder for a report, with the fields for ParaView and as Zarr. Of a NumPy masked array,
-    only the part that is not masked is the specimen.
+    Of two values the brighter is pore, unless `pore` names labels, `below` or `above` a threshold, or `phases` a
+    permeability for each label. `fields` keeps pressure and flux in the result; `out` names a folder for a report, with
+    the fields for ParaView and as Zarr.
+
+    `voxel` gives the voxel's edges in array-axis order, in place of the file's. `crop` takes a range of each axis, and
+    `mask` says which part is the specimen, as that of a NumPy masked array does. `channel` and `frame` choose among
+    several; `shape` and `dtype` describe a raw file.
     """
-    choice = pipelines.scans.PhaseChoice(pore, below, above, phases, voxel)
+    choice = pipelines.scans.PhaseChoice(pore, below, above, phases)
     flow = pipelines.permeability.ImageFlow.of(
-        choice, boundary, solver, petsc or {}, tolerance, threads, fields or out is not None
+        choice, reading, boundary, solver, petsc or {}, tolerance, threads, fields or out is not None
     )
-    folder = None if out is None else pipelines.ownership.marked_folder(out, "permeability", *reporting.volumes.FILES)
-    result = flow.through(image, axes)
-    if folder:
-        reporting.flow.publish_flow(result, folder)
-    return result
+    if out is None:
+        return flow.through(image, axes)
+    return flow.published(image, axes, ensemble.locations.open_folder(out), reporting.flow.publish_flow)
 
 
 @translated_errors()
@@ -64,10 +65,14 @@ def cell(
 ) -> "pipelines.cell.CellComparison":
     """One cell of a porous study by particle walk, transition matrix, stationary state and finite elements."""
     settings = pipelines.kinds.load_study_for("cell", configs.porous.PorousStudy, study, overrides)
-    folder = None if out is None else pipelines.ownership.marked_folder(out, "cell")
+    if out is None:
+        return pipelines.cell.cell(settings, realisation, particles, steps)
+    walked = {"study": settings.identity(), "realisation": realisation, "particles": particles, "steps": steps}
+    destination = pipelines.ownership.Destination(ensemble.locations.open_folder(out), "cell", walked)
+    destination.reserve()
     result = pipelines.cell.cell(settings, realisation, particles, steps)
-    if folder:
-        reporting.flow.publish_cell(result, folder)
+    with destination.drafted() as draft:
+        reporting.flow.publish_cell(result, draft)
     return result
 
 
@@ -86,6 +91,4 @@ def fe2(
     folder = ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
         options = pipelines.runs.RunOptions(address, retry_failed, update)
-        return pipelines.fe2.fe2(
-            settings, folder, options, lambda result: reporting.flow.publish_two_scale(result, folder)
-        )
+        return pipelines.fe2.fe2(settings, folder, options, reporting.flow.publish_two_scale)

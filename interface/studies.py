@@ -34,9 +34,7 @@ def upscale(
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
         options = pipelines.runs.RunOptions(address, retry_failed, update)
-        return pipelines.upscale.upscale(
-            settings, folder, options, lambda result: reporting.upscaling.publish_posteriors(result, folder)
-        )
+        return pipelines.upscale.upscale(settings, folder, options, reporting.upscaling.publish_posteriors)
 
 
 @translated_errors()
@@ -78,7 +76,9 @@ def open_ensemble(folder: Location) -> "xarray.Dataset":
 def report(folder: Location) -> str:
     """Draw the report of a finished run again, and return where it is."""
     opened = ensemble.locations.open_folder(folder)
-    reporting.upscaling.publish_posteriors(load(folder), opened)
+    result = load(folder)
+    with pipelines.ownership.Destination.of_results(opened).drafted() as draft:
+        reporting.upscaling.publish_posteriors(result, draft)
     return f"{opened}/report.html"
 
 
@@ -86,8 +86,10 @@ def report(folder: Location) -> str:
 def export(folder: Location, out: Location, samples: int = 10_000, seed: int = 0) -> Path:
     """Write `samples` posterior draws of each case to the new CSV file `out`."""
     pipelines.results.require_exportable(samples, seed)
-    pipelines.ownership.write_new(Path(out), reporting.spreadsheet.draws_as_csv(load(folder), samples, seed))
-    return Path(out)
+    pipelines.ownership.write_new(
+        Path(out).expanduser(), reporting.spreadsheet.draws_as_csv(load(folder), samples, seed)
+    )
+    return Path(out).expanduser()
 
 
 def preset(name: str | None = None) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Calibration from a laboratory's table."""
 
-from scalebridge import pipelines, reporting
+from scalebridge import ensemble, pipelines, reporting
 from scalebridge.studies import Location, Overrides
 from scalebridge.translation import translated_errors
 
@@ -23,7 +23,19 @@ def calibrate(
     """
     result = pipelines.calibrate.calibrate(table, overrides, by, noise, sheet, column)
     if out is not None:
-        folder = pipelines.ownership.marked_folder(out, "calibrate")
-        result.save(folder)
-        reporting.upscaling.publish_posteriors(result, folder)
+        _publish(result, ensemble.locations.open_folder(out))
     return result
+
+
+@translated_errors()
+def publish_beside_others(result: "pipelines.results.Calibration", folder: str) -> str:
+    """Into `folder`, or a numbered one if that holds other results. Returns where."""
+    return pipelines.ownership.first_free(folder, lambda free: _publish(result, free))
+
+
+def _publish(result: "pipelines.results.Calibration", folder: "ensemble.folder.Folder") -> None:
+    destination = pipelines.inputs.for_calibration(folder, result)
+    destination.require_free()
+    with destination.drafted() as draft:
+        result.save(draft)
+        reporting.upscaling.publish_posteriors(result, draft)

@@ -2,6 +2,7 @@ from . import calibrate as calibrate
 from . import case as case
 from . import cell as cell
 from . import fe2 as fe2
+from . import inputs as inputs
 from . import kinds as kinds
 from . import ownership as ownership
 from . import permeability as permeability

@@ -83,5 +83,5 @@ def cell(study: PorousStudy, realisation: int, particles: int, steps: int | None
     tensors = {"pixels, periodic": replace(darcy, boundary="periodic").solve(image).k}
     tensors |= {f"finite elements, {condition}": elements.permeability(condition) for condition in get_args(Condition)}
     k |= {name: (float(each[1, 1]), float(each[0, 0]), float(each[0, 1])) for name, each in tensors.items()}
-    pixels = replace(flow, pore="the matrix", diagonal_estimate=estimate)
+    pixels = replace(flow, diagonal_estimate=estimate)
     return CellComparison(pores, pixels, snapshots, walked, iterated, brownian.stationary_state(pores), k)

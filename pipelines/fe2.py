@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from scalebridge.configs.porous import TwoScaleStudy
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.pipelines.microstructures.obstacles import GaussPointCells
@@ -31,7 +32,7 @@ class TwoScaleFlow:
 
 
 def fe2(
-    study: TwoScaleStudy, folder: Folder, options: RunOptions, publish: Callable[[TwoScaleFlow], None]
+    study: TwoScaleStudy, folder: Folder, options: RunOptions, publish: Callable[[TwoScaleFlow, Draft], None]
 ) -> TwoScaleFlow:
     with composed_run(study, folder, options) as (composition, run):
         run.fill(study.realisations)
@@ -41,5 +42,6 @@ def fe2(
             raise RunError(f"the cell at Gauss point {point} failed ({message}); --retry-failed solves it again")
         assert isinstance(composition.microstructure, GaussPointCells)
         result = TwoScaleFlow(composition.microstructure.body.solve(outputs["k"]), outputs["k"], outputs["porosity"])
-        publish(result)
+        with run.drafted() as draft:
+            publish(result, draft)
     return result

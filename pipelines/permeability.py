@@ -1,15 +1,20 @@
 """The permeability of one image: the road of a porous study, with one specimen and no store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+from scalebridge.ensemble.draft import Draft
+from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.resources import usable_cores
 from scalebridge.errors import InputError
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary
+from scalebridge.pipelines.inputs import for_flow
 from scalebridge.pipelines.physics.diffusion import Diffusion
-from scalebridge.pipelines.scans import ImageSource, PhaseChoice, read_image
-from scalebridge.readers.segmentation import properties_of
+from scalebridge.pipelines.scans import read_image
+from scalebridge.readers.scans import ImageOptions, ImageSource, Reading
+from scalebridge.readers.segmentation import PhaseChoice, properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.porous.brownian import diagonal_estimate
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
@@ -19,11 +24,25 @@ from scalebridge.solvers.voxel.diffusion.results import Permeability
 _TOLERANCE_FOR_FIELDS = 1e-8
 
 
+@dataclass(frozen=True, kw_only=True)
+class ImagePermeability(Permeability):
+    reading: Reading
+
+    @property
+    def pore(self) -> str:
+        """What was taken as pore, in words."""
+        return self.reading.phases
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"pore": self.pore} | self.reading.summary()
+
+
 @dataclass(frozen=True)
 class ImageFlow:
     """Checked when it is made, before anything is read or written."""
 
     choice: PhaseChoice
+    options: ImageOptions
     darcy: Darcy
     fields: bool
 
@@ -31,6 +50,7 @@ class ImageFlow:
     def of(
         cls,
         choice: PhaseChoice,
+        options: ImageOptions,
         boundary: Boundary,
         backend: str,
         petsc: Mapping[str, Any],
@@ -48,17 +68,42 @@ class ImageFlow:
         darcy = Darcy(boundary, solver, properties_of(choice.phases))
         if fields and tolerance > _TOLERANCE_FOR_FIELDS:
             darcy = replace(darcy, solver=replace(solver, tolerance=_TOLERANCE_FOR_FIELDS))
-        return cls(choice, darcy, fields)
+        return cls(choice, options, darcy, fields)
 
-    def through(self, source: ImageSource, axes: Sequence[int] | None) -> Permeability:
-        return self.darcy.solver.run(lambda: self._through(source, axes))
+    def through(self, source: ImageSource, axes: Sequence[int] | None) -> ImagePermeability:
+        return self.darcy.solver.run(lambda: self._solved(*self._read(source, axes), axes))
 
-    def _through(self, source: ImageSource, axes: Sequence[int] | None) -> Permeability:
-        def physics(shape: tuple[int, ...]) -> Diffusion:
-            return Diffusion(self.darcy, shape, self.choice.voxel, self.fields * len(axes or shape))
+    def published(
+        self,
+        source: ImageSource,
+        axes: Sequence[int] | None,
+        folder: Folder,
+        publish: Callable[[ImagePermeability, Draft], None],
+    ) -> ImagePermeability:
+        image, reading = self._read(source, axes)
+        destination = for_flow(folder, image, reading.phases, self.darcy, sorted(set(axes or image.prismatic_axes())))
+        destination.reserve()
+        result = self._solved(image, reading, axes)
+        with destination.drafted() as draft:
+            publish(result, draft)
+        return result
 
-        image, pore = read_image(source, self.choice, lambda shape: physics(shape).worker_bytes)
-        result = replace(physics(image.shape).flow(image, axes), pore=pore)
+    def _physics(self, shape: tuple[int, ...], voxel: tuple[float, ...], axes: Sequence[int] | None) -> Diffusion:
+        return Diffusion(self.darcy, shape, voxel, self.fields * len(axes or shape))
+
+    def _read(self, source: ImageSource, axes: Sequence[int] | None) -> tuple[VoxelImage, Reading]:
+        image, reading = read_image(
+            source, self.choice, self.options, lambda shape, voxel: self._physics(shape, voxel, axes).worker_bytes
+        )
+        if (prism := image.prism()) is image:
+            return image, reading
+        note = f"Solved the {prism.count / image.count:.0%} of the specimen that has one cross-section from end to end."
+        return prism, replace(reading, notes=(*reading.notes, note))
+
+    def _solved(self, image: VoxelImage, reading: Reading, axes: Sequence[int] | None) -> ImagePermeability:
+        result = ImagePermeability(
+            **vars(self._physics(image.shape, image.edges, axes).flow(image, axes)), reading=reading
+        )
         square = image.shape == image.shape[:1] * 2 and len(set(image.edges)) == 1
         if self.darcy.boundary == "brownian" and square and not axes:
             return replace(result, diagonal_estimate=diagonal_estimate(self.darcy, image, result.k))

@@ -1,7 +1,7 @@
 """A network's answer where its bounds are close enough, and the solver's where they are not."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from math import prod
 from typing import Any, Literal
@@ -12,8 +12,10 @@ import torch
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.resources import usable_cores
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.pipelines.scans import ImageSource, PhaseChoice, read_image
+from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.errors import ReadError
+from scalebridge.readers.scans import ImageOptions, ImageSource, Reading
+from scalebridge.readers.segmentation import PhaseChoice
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
@@ -40,7 +42,7 @@ class Prediction:
     """The widest relative gap between the network's own bounds."""
     flux: np.ndarray = field(repr=False)
     """(direction, component, H, W) at the pixels' centres, under unit mean gradients."""
-    pore: str = ""
+    reading: Reading | None = None
 
     def summary(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("k", "lower", "upper")}
@@ -49,7 +51,8 @@ class Prediction:
             "source": self.source,
             "network_gap": gap,
             "boundary": "periodic",
-            "pore": self.pore,
+            "shape": self.flux.shape[2:],
+            **({"pore": self.reading.phases, **self.reading.summary()} if self.reading else {}),
             "meaning": MEANING,
         }
 
@@ -78,11 +81,11 @@ class Predictor:
         cells = self._cells(pores)
         return bounded(cells, self.network.potentials(cells))
 
-    def __call__(self, pores: np.ndarray, pore: str = "") -> Prediction:
+    def __call__(self, pores: np.ndarray) -> Prediction:
         guess = self.from_network(pores[None])
         gap = float(guess.gap.max())
         if gap <= self._tolerance:
-            return Prediction(guess.k[0], guess.lower[0], guess.upper[0], "surrogate", gap, guess.flux[0], pore)
+            return Prediction(guess.k[0], guess.lower[0], guess.upper[0], "surrogate", gap, guess.flux[0])
 
         linear = [
             length - 0.5 - position for length, position in zip(pores.shape, np.indices(pores.shape), strict=True)
@@ -96,7 +99,7 @@ class Predictor:
         lower = bounded(cells, cells.nearest_potentials(torch.from_numpy(faces[None]).to(self._device))).lower[0]
         flux = np.array([fields.centred_flux() for fields in flow.fields.values()])
         return Prediction(
-            flow.k, np.minimum(np.maximum(lower, guess.lower[0]), np.diag(flow.k)), upper, "solver", gap, flux, pore
+            flow.k, np.minimum(np.maximum(lower, guess.lower[0]), np.diag(flow.k)), upper, "solver", gap, flux
         )
 
     def _cells(self, pores: np.ndarray) -> PeriodicCells:
@@ -104,16 +107,22 @@ class Predictor:
 
 
 def predict(
-    source: ImageSource, choice: PhaseChoice, model: str | os.PathLike[str] | None, tolerance: float
+    source: ImageSource,
+    choice: PhaseChoice,
+    options: ImageOptions,
+    model: str | os.PathLike[str] | None,
+    tolerance: float,
 ) -> Prediction:
     predictor = Predictor(model, tolerance, usable_cores())
 
-    def bytes_needed(shape: tuple[int, ...]) -> int:
+    def bytes_needed(shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:
         if len(shape) == 3:
             raise ReadError("the networks are for 2-D images: use `scalebridge permeability` for a volume")
+        if len(set(voxel)) > 1:
+            raise ReadError("the networks are for square pixels: use `scalebridge permeability` for this image")
         return prod(shape) * _BYTES_PER_PIXEL
 
-    image, pore = read_image(source, choice, bytes_needed)
+    image, reading = read_image(source, choice, options, bytes_needed)
     if image.mask is not None:
         raise ReadError("a network takes an image as periodic, which one with a mask is not")
-    return predictor(image.labels.view(bool), pore)
+    return replace(predictor(image.labels.view(bool)), reading=reading)

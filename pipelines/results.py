@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.runner import RunRecord
@@ -67,9 +68,9 @@ class Posteriors(ABC):
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds and `--json` prints."""
 
-    def save(self, folder: Folder) -> None:
+    def save(self, draft: Draft) -> None:
         current = replace(self, format_version=VERSIONS["posterior"])
-        folder.write(POSTERIOR_FILE, TypeAdapter(type(self)).dump_json(current))
+        draft.write(POSTERIOR_FILE, TypeAdapter(type(self)).dump_json(current))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

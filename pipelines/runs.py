@@ -1,24 +1,26 @@
 """Filling a run's folder with the ensemble of a study."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain, count
 
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Study
-from scalebridge.configs.loading import study_text
+from scalebridge.configs.loading import settings_text
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
-from scalebridge.ensemble.schema import StoreSettings, has_store, prepare_store
-from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.schema import StoreSettings, prepare_store
+from scalebridge.ensemble.store import STORE_NAME, EnsembleStore, has_store
 from scalebridge.ensemble.worker import Job, Receipt
 from scalebridge.pipelines.kinds import Composition, compose
-from scalebridge.pipelines.ownership import require_own_or_free
+from scalebridge.pipelines.ownership import Destination, require_absent
 from scalebridge.pipelines.physics.base import Arrays
-from scalebridge.pipelines.resuming import in_stored_order, require_same_study
+from scalebridge.pipelines.resuming import in_stored_order, require_same_reading, require_same_study
 
 _RAY_BYTES = 2**29
 
@@ -33,8 +35,8 @@ class RunOptions:
 class Run:
     """A claimed folder. Ray starts when there is first something to solve, and stays until `release_workers`."""
 
-    def __init__(self, study: Study, job: Job, options: RunOptions, address: str | None) -> None:
-        self._study, self._job, self._options, self._address = study, job, options, address
+    def __init__(self, study: Study, job: Job, options: RunOptions, address: str | None, scan: str | None) -> None:
+        self._study, self._job, self._options, self._address, self._scan = study, job, options, address, scan
         self._on_cluster = bool(self._address) or already_connected()
         self._runtime = ExitStack()
 
@@ -44,15 +46,20 @@ class Run:
         if self._on_cluster and study.workers is None:
             self._connect(1)
             cores = cluster_cores()
-        settings = StoreSettings(study.identity(), study.settings(), realisations, study.chunk, cores)
-        prepare_store(self._job.folder, self._job.experiment.layout, settings)
-        self._job.folder.write("study.yaml", study_text(study).encode())
+        settings = StoreSettings(study.identity(), study.settings(), realisations, study.chunk, cores, self._scan)
+        folder, text = self._job.folder, settings_text(study.settings()).encode()
+        name = _study_file(folder, text)
+        prepare_store(folder, self._job.experiment.layout, settings)
+        folder.write(name, text)
         pool = in_process if study.workers == 0 else self._on_ray
         return run_ensemble(self._job, realisations, pool, self._options.progress, self._options.retry_failed)
 
     def gather(self, case: int, realisations: int) -> tuple[Arrays, dict[int, str]]:
         """The outputs of those that succeeded, fields apart, and the messages of those that failed."""
         return EnsembleStore(self._job.folder).gather(case, realisations, self._job.experiment.layout.gathered)
+
+    def drafted(self) -> AbstractContextManager[Draft]:
+        return Destination(self._job.folder, "run").drafted(claimed=True)
 
     def release_workers(self) -> None:
         self._runtime.close()
@@ -75,7 +82,9 @@ class Run:
 
 
 @contextmanager
-def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: RunOptions) -> Iterator[Run]:
+def claimed_run(
+    study: Study, experiment: Experiment, folder: Folder, options: RunOptions, scan: str | None = None
+) -> Iterator[Run]:
     """Refuses, before anything is written, a study that is too large or that the folder is not meant for."""
     address = None if study.workers == 0 else cluster_address(options.address)
     workers = 1 if address or already_connected() else study.workers or 1
@@ -85,12 +94,18 @@ def claimed_run(study: Study, experiment: Experiment, folder: Folder, options: R
         "use fewer workers or a smaller specimen",
         workers,
     )
-    require_same_study(study, experiment.layout, folder)
-    require_own_or_free(folder, has_store(folder) or folder.is_claimed())
+    require_same_study(study, experiment.layout, folder, scan)
+    if not has_store(folder):
+        require_absent(folder, f"{STORE_NAME}/.zgroup", f"{STORE_NAME}/.zarray")
+    destination = Destination(folder, "run")
+    destination.require_free()
     with folder.claim() as driver:
         # Another driver may have come and gone since.
-        require_same_study(study, experiment.layout, folder)
-        run = Run(study, Job(experiment, folder, driver), options, address)
+        require_same_study(study, experiment.layout, folder, scan)
+        if scan:
+            require_same_reading(study, experiment, folder)
+        destination.reserve()
+        run = Run(study, Job(experiment, folder, driver), options, address, scan)
         try:
             yield run
         finally:
@@ -105,13 +120,20 @@ def composed_run(
     study = in_stored_order(study, folder)
     composition = compose(study)
     check(composition.experiment.layout)
-    with claimed_run(study, composition.experiment, folder, options) as run:
+    with claimed_run(study, composition.experiment, folder, options, composition.microstructure.digest()) as run:
         yield composition, run
 
 
 def generate(study: Study, folder: Folder, options: RunOptions) -> None:
     with composed_run(study, folder, options) as (_, run):
         run.fill(study.realisations)
+
+
+def _study_file(folder: Folder, text: bytes) -> str:
+    """Where the settings go: the first name under which there is nothing that the user wrote or edited."""
+    last = settings_text(EnsembleStore(folder).attributes["configuration"]).encode() if has_store(folder) else b""
+    names = chain(["study.yaml"], (f"study-{number}.yaml" for number in count(2)))
+    return next(name for name in names if (folder.read(name) or b"").strip(b"\0") in (b"", last, text))
 
 
 def _worker_bytes(experiment: Experiment) -> int:

@@ -23,7 +23,7 @@ from scalebridge.pipelines.upscale import upscale
 PROJECTED_CORES = (1_000, 10_000)
 PROJECTED_SECONDS = 600
 _TRIVIAL_TASKS = 1000
-_SCRATCH = ".runs"
+_SCRATCH = ".scalebridge-runs"
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _scratch(folder: Folder) -> Folder:
 
 
 def _run(study: Study, folder: Folder, options: RunOptions) -> tuple[RunRecord, float]:
-    result = upscale(study, _scratch(folder), options, publish=lambda result: None)
+    result = upscale(study, _scratch(folder), options, publish=lambda result, draft: None)
     return result.run, result.fit_seconds
 
 

@@ -18,6 +18,7 @@ from scalebridge.cluster.runtime import already_connected, cluster_address, ray_
 from scalebridge.configs.identity import differences
 from scalebridge.configs.learning import Training
 from scalebridge.configs.porous import PorousStudy
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.examples import Examples
 from scalebridge.ensemble.folder import Folder
@@ -26,7 +27,7 @@ from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.views import read_status
 from scalebridge.pipelines.evaluation import Evaluation, evaluate
-from scalebridge.pipelines.ownership import require_own_or_free
+from scalebridge.pipelines.ownership import Destination, require_absent
 from scalebridge.pipelines.runs import RunOptions
 from scalebridge.surrogates.networks import catalogue
 from scalebridge.surrogates.networks.catalogue import Description, build_network, load_network, read_description
@@ -49,7 +50,7 @@ class Trained:
 
 
 def train(
-    data: Folder, settings: Training, out: Folder, options: RunOptions, publish: Callable[[Trained], None]
+    data: Folder, settings: Training, out: Folder, options: RunOptions, publish: Callable[[Trained, Draft], None]
 ) -> Trained:
     """Train into the folder `out`, or go on there. A folder that holds another model is refused."""
     study, (training, validation, test) = _splits(data, settings)
@@ -67,10 +68,13 @@ def train(
     images = np.concatenate([training, validation, test])
     description = _describe(study, settings, training, validation, test)
     _require_same_model(out, description, images)
+    destination = Destination(out, "train")
+    destination.require_free()
     address = cluster_address(options.address)
 
     with out.claim() as driver:
         _require_same_model(out, description, images)
+        destination.reserve()
         if out.read(catalogue.WEIGHTS_FILE) is None:
             _write_description(out, description)
             _optimise(plan, out, driver, settings, replace(options, address=address))
@@ -87,7 +91,8 @@ def train(
         description = description.model_copy(update={"metrics": evaluation.metrics})
         _write_description(out, description)
         result = Trained(description, sum(each.numel() for each in network.parameters()), evaluation)
-        publish(result)
+        with destination.drafted(claimed=True) as draft:
+            publish(result, draft)
     return result
 
 
@@ -145,8 +150,8 @@ def _write_description(out: Folder, description: Description) -> None:
 
 def _require_same_model(out: Folder, wanted: Description, images: np.ndarray) -> None:
     content = out.read(catalogue.DESCRIPTION_FILE)
-    require_own_or_free(out, content is not None, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
     if content is None:
+        require_absent(out, catalogue.WEIGHTS_FILE, CHECKPOINT_FILE)
         return
     found = read_description(content, str(out))
     changes = [f"{each.key} was {each.stored}" for each in differences(Training, found.training, wanted.training)]

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from scalebridge.configs.base import FittedStudy, Study, StudyError
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
@@ -27,7 +28,9 @@ from scalebridge.surrogates.knowledge import realisations_for
 _COPIES_DURING_FIT = 10
 
 
-def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling], None]) -> Upscaling:
+def upscale(
+    study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling, Draft], None]
+) -> Upscaling:
     """Run the study, save its result, and hand that to `publish` while the folder is still claimed."""
     if not isinstance(study, FittedStudy):
         raise StudyError(f"a {study.kind} study has its own command: scalebridge {study.kind}")
@@ -63,8 +66,9 @@ def upscale(study: Study, folder: Folder, options: RunOptions, publish: Callable
             run=record,
             fit_seconds=fit_seconds,
         )
-        result.save(folder)
-        publish(result)
+        with run.drafted() as draft:
+            result.save(draft)
+            publish(result, draft)
     return result
 
 

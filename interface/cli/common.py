@@ -20,10 +20,6 @@ Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", he
 Address = Annotated[str | None, typer.Option(help="Join this Ray cluster: HOST:PORT, or auto. Default: RAY_ADDRESS.")]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder, or s3://…  Default: runs/STUDY.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Solve the failed realisations again.")]
-Image = Annotated[str, typer.Argument(metavar="IMAGE", help="TIFF, PNG, NPY, Zarr, or a folder of slices.")]
-Pore = Annotated[float | None, typer.Option(metavar="LABEL", help="The pores' value. Default: the brighter of two.")]
-Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
-Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
 
 
 def default_folder(study: str) -> str:

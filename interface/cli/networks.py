@@ -1,19 +1,15 @@
 """Commands for neural surrogates."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import scalebridge
 from scalebridge.cli.common import (
-    Above,
     Address,
-    Below,
-    Image,
     Json,
     Out,
-    Pore,
     RunFolder,
     Sets,
     StudyName,
@@ -21,6 +17,7 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
+from scalebridge.cli.images import Above, Below, Image, Pore, with_reading_options
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.formatting import number, percent
 
@@ -67,6 +64,7 @@ def compare(
 
 
 @app.command()
+@with_reading_options
 def predict(
     image: Image,
     model: Annotated[str | None, typer.Option(help="A folder written by `train`. Default: the shipped model.")] = None,
@@ -75,10 +73,13 @@ def predict(
     below: Below = None,
     above: Above = None,
     as_json: Json = False,
+    **reading: Any,
 ) -> None:
     """Permeability of a 2-D image from a network, with bounds."""
     with working():
-        result = scalebridge.predict(image, model=model, tolerance=tolerance, pore=pore, below=below, above=above)
+        result = scalebridge.predict(
+            image, model=model, tolerance=tolerance, pore=pore, below=below, above=above, **reading
+        )
     if as_json:
         print_json(result.summary())
         return
@@ -87,7 +88,9 @@ def predict(
         if result.source == "surrogate"
         else "The solver finished from the network's answer"
     )
-    say(f"Pore is {result.pore}; periodic boundary.", f"{kept}: its bounds were {percent(result.network_gap)} apart.")
+    assert result.reading
+    say(*result.reading.lines(), f"Pore is {result.reading.phases}; periodic boundary.")
+    say(f"{kept}: its bounds were {percent(result.network_gap)} apart.")
     rows = {
         "tensor, row 0": result.k[0],
         "tensor, row 1": result.k[1],

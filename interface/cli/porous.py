@@ -1,19 +1,15 @@
 """Commands for images and porous cells."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import scalebridge
 from scalebridge.cli.common import (
-    Above,
     Address,
-    Below,
-    Image,
     Json,
     Out,
-    Pore,
     RetryFailed,
     Sets,
     StudyName,
@@ -21,6 +17,7 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
+from scalebridge.cli.images import Above, Below, Image, Pore, with_reading_options
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.errors import InputError
 from scalebridge.formatting import number, permeability_rows
@@ -30,6 +27,7 @@ app = typer.Typer()
 
 
 @app.command()
+@with_reading_options
 def permeability(
     image: Image,
     pore: Pore = None,
@@ -38,7 +36,6 @@ def permeability(
     phase: Annotated[
         list[str] | None, typer.Option(metavar="LABEL=K", help="A phase's permeability; repeat it.")
     ] = None,
-    voxel: Annotated[str | None, typer.Option(metavar="A,B[,C]", help="Voxel edges in array-axis order.")] = None,
     boundary: Annotated[
         Boundary, typer.Option(case_sensitive=False, help="periodic gives the full tensor.")
     ] = "sealed",
@@ -50,6 +47,7 @@ def permeability(
         str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")
     ] = None,
     as_json: Json = False,
+    **reading: Any,
 ) -> None:
     """Relative Darcy permeability and tortuosity of an image."""
     with working():
@@ -59,15 +57,13 @@ def permeability(
             below=below,
             above=above,
             phases=parse_phases(phase or []),
-            voxel=None
-            if voxel is None
-            else _numbers(voxel.lower().replace("x", ",").replace(",", " ").split(), "--voxel 2,1,1"),
             boundary=boundary,
             axes=axis,
             tolerance=tolerance,
             solver=solver,
             threads=threads,
             out=out,
+            **reading,
         )
     summary = result.summary()
     if as_json:
@@ -76,6 +72,7 @@ def permeability(
     shape = " × ".join(map(str, result.shape))
     say(
         f"{Path(image).name}: {shape}, {result.boundary} boundary",
+        *result.reading.lines(),
         f"Pore is {result.pore}; porosity {number(result.porosity)}",
     )
     header, *rows = permeability_rows(result)

@@ -25,6 +25,7 @@ from scalebridge.formatting import number, population_rows, spread
 if TYPE_CHECKING:
     from scalebridge.ensemble.views import Status
     from scalebridge.pipelines.results import Upscaling
+from scalebridge.tables import publish_beside_others
 
 app = typer.Typer()
 _MOST_COLUMNS = 4
@@ -77,9 +78,9 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Distributions and characteristic values from a lab table."""
-    out = out or default_folder(table)
     with working():
         result = scalebridge.calibrate(table, out, sets or (), by=by, noise=noise, sheet=sheet)
+        out = out or publish_beside_others(result, default_folder(table))
     if as_json:
         print_json(result.summary())
         return

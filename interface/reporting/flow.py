@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import permeability_rows
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
@@ -15,21 +15,22 @@ from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 if TYPE_CHECKING:
     from scalebridge.pipelines.cell import CellComparison
     from scalebridge.pipelines.fe2 import TwoScaleFlow
+    from scalebridge.pipelines.permeability import ImagePermeability
 
 
-def publish_flow(result: Permeability, folder: Folder) -> None:
-    write_summary(folder, result.summary())
-    write_zarr(result, folder)
-    write_vtk(result, folder)
+def publish_flow(result: "ImagePermeability", draft: Draft) -> None:
+    write_summary(draft, result.summary())
+    write_zarr(result, result.reading.unit, draft)
+    write_vtk(result, draft)
     where = ", in the middle section along it" if len(result.shape) == 3 else ""
     plots = [Plot("flow", f"Pressure and flux for each direction of flow{where}.", lambda: _sections(result))]
     facts = f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary, porosity {result.porosity:.5g}."
-    lines = [f"{facts} Pore is {result.pore}.", MEANING]
-    write_report(folder, "table.html.jinja", plots, title="Permeability", lines=lines, rows=permeability_rows(result))
+    lines = [f"{facts} Pore is {result.pore}.", *result.reading.lines(), MEANING]
+    write_report(draft, "table.html.jinja", plots, title="Permeability", lines=lines, rows=permeability_rows(result))
 
 
-def publish_cell(result: "CellComparison", folder: Folder) -> None:
-    write_summary(folder, result.summary())
+def publish_cell(result: "CellComparison", draft: Draft) -> None:
+    write_summary(draft, result.summary())
     plots = [
         Plot(
             "brownian",
@@ -39,19 +40,19 @@ def publish_cell(result: "CellComparison", folder: Folder) -> None:
         Plot("flow", "Pressure and flux of the stationary states.", lambda: _sections(result.pixels)),
     ]
     write_report(
-        folder, "table.html.jinja", plots, title="One cell by every method", lines=[MEANING], rows=result.rows()
+        draft, "table.html.jinja", plots, title="One cell by every method", lines=[MEANING], rows=result.rows()
     )
 
 
-def publish_two_scale(result: "TwoScaleFlow", folder: Folder) -> None:
+def publish_two_scale(result: "TwoScaleFlow", draft: Draft) -> None:
     flow = result.flow
-    write_summary(folder, result.summary() | {"nodes": flow.nodes.tolist(), "pressure": flow.pressure.tolist()})
+    write_summary(draft, result.summary() | {"nodes": flow.nodes.tolist(), "pressure": flow.pressure.tolist()})
     plots = [Plot("macro", "The cells at the Gauss points, and the macroscopic flow.", lambda: _macro(result))]
     rows = [
         ["cells", "discharge", "effective k"],
         [str(len(result.k)), f"{flow.discharge:.5g}", f"{flow.effective_k:.5g}"],
     ]
-    write_report(folder, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], rows=rows)
+    write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], rows=rows)
 
 
 def _sections(result: Permeability) -> Figure:

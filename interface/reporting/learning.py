@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.reporting.fields import stream_plot
 from scalebridge.reporting.page import Plot, colour, panels, write_report, write_summary
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LOSS_CAPTION = "Loss on the training set (solid) and the validation set (dotted)."
 
 
-def publish_training(result: "Trained", folder: Folder) -> None:
+def publish_training(result: "Trained", draft: Draft) -> None:
     evaluation, named = result.evaluation, {result.description.architecture: result}
     plots = [
         Plot("loss", _LOSS_CAPTION, lambda: _losses(named)),
@@ -30,14 +30,14 @@ def publish_training(result: "Trained", folder: Folder) -> None:
     ]
     if evaluation.showcases:
         plots.append(Plot("streams", "The best, median and worst test image by NMSE.", lambda: _streams(evaluation)))
-    write_summary(folder, result.summary())
-    write_report(folder, "learning.html.jinja", plots, models=named, linked=False)
+    write_summary(draft, result.summary())
+    write_report(draft, "learning.html.jinja", plots, models=named, linked=False)
 
 
-def publish_comparison(results: Mapping[str, "Trained"], folder: Folder) -> None:
-    write_summary(folder, {"variants": {name: result.summary() for name, result in results.items()}})
+def publish_comparison(results: Mapping[str, "Trained"], draft: Draft) -> None:
+    write_summary(draft, {"variants": {name: result.summary() for name, result in results.items()}})
     plots = [Plot("loss", _LOSS_CAPTION, lambda: _losses(results))]
-    write_report(folder, "learning.html.jinja", plots, models=results, linked=True)
+    write_report(draft, "learning.html.jinja", plots, models=results, linked=True)
 
 
 def _losses(results: Mapping[str, "Trained"]) -> Figure:

@@ -14,8 +14,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import number, percent, spread
+from scalebridge.names import FigureName
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
 _STYLE: dict[Any, Any] = {
@@ -33,7 +34,7 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Plot:
-    name: str
+    name: FigureName
     caption: str
     draw: Callable[[], Figure]
 
@@ -50,17 +51,17 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def write_summary(folder: Folder, summary: dict[str, Any]) -> None:
-    folder.write("summary.json", json.dumps(summary, indent=2, allow_nan=False).encode())
+def write_summary(draft: Draft, summary: dict[str, Any]) -> None:
+    draft.write("summary.json", json.dumps(summary, indent=2, allow_nan=False).encode())
 
 
-def write_report(folder: Folder, template: str, plots: list[Plot], **content: Any) -> None:
+def write_report(draft: Draft, template: str, plots: list[Plot], **content: Any) -> None:
     figures = {}
     for plot in plots:
         image = io.BytesIO()
         with _styled():
             plot.draw().savefig(image, format="png", dpi=130, pil_kwargs={"compress_level": 3})
-        folder.write(f"figures/{plot.name}.png", image.getvalue())
+        draft.write(f"figures/{plot.name}.png", image.getvalue())
         figures[plot.name] = {"caption": plot.caption, "data": base64.b64encode(image.getvalue()).decode()}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("scalebridge.reporting"),
@@ -70,7 +71,7 @@ def write_report(folder: Folder, template: str, plots: list[Plot], **content: An
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent, "spread": spread}
-    folder.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
+    draft.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import percent
 from scalebridge.pipelines.scaling import PROJECTED_SECONDS, Scaling
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
@@ -36,11 +36,11 @@ def projection_lines(result: Scaling) -> list[str]:
     ]
 
 
-def publish_scaling(result: Scaling, folder: Folder) -> None:
-    write_summary(folder, result.summary())
+def publish_scaling(result: Scaling, draft: Draft) -> None:
+    write_summary(draft, result.summary())
     plots = [Plot("scaling", "Efficiency, start-up and fit apart, and where the time goes.", lambda: _figure(result))]
     write_report(
-        folder, "table.html.jinja", plots, title="Scaling", lines=projection_lines(result), rows=timing_rows(result)
+        draft, "table.html.jinja", plots, title="Scaling", lines=projection_lines(result), rows=timing_rows(result)
     )
 
 

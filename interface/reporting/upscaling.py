@@ -1,6 +1,6 @@
 """The report of an up-scaling or calibration run."""
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import population_rows
 from scalebridge.pipelines.results import Calibration, Posteriors
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
@@ -10,9 +10,9 @@ from scalebridge.reporting.spreadsheet import draws_as_csv
 _DRAWS_IN_CSV = 1000
 
 
-def publish_posteriors(result: Posteriors, folder: Folder) -> None:
+def publish_posteriors(result: Posteriors, draft: Draft) -> None:
     """Write `summary.json`, `report.html`, `figures/` and `posterior.csv`."""
-    write_summary(folder, result.summary())
+    write_summary(draft, result.summary())
     figures, first = PosteriorFigures(result), result.cases[0]
     some = f" (the first {MOST_CASES} of {len(result.cases)} cases)" if len(result.cases) > MOST_CASES else ""
     plots = [
@@ -31,10 +31,10 @@ def publish_posteriors(result: Posteriors, folder: Folder) -> None:
         caption = "Mapped samples should follow the dashed line and form a round cloud."
         plots.append(Plot("map", caption, figures.map_diagnostics))
     write_report(
-        folder,
+        draft,
         "upscaling.html.jinja",
         plots,
         result=result,
         population=population_rows(result) if isinstance(result, Calibration) else None,
     )
-    folder.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))
+    draft.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

@@ -3,16 +3,15 @@
 import numpy as np
 import xarray
 
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.schema import consolidate
 from scalebridge.formats import VERSIONS
 from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 
 VTK_FILE, ZARR_STORE = "fields.vti", "fields.zarr"
-FILES = VTK_FILE, f"{ZARR_STORE}/zarr.json", f"{ZARR_STORE}/.zgroup"
 
 
-def write_zarr(result: Permeability, folder: Folder) -> None:
+def write_zarr(result: Permeability, unit: str | None, draft: Draft) -> None:
     names = list("zyx"[-len(result.shape) :])
     solved = list(result.fields.values())
     variables = {"pressure": (["direction", *names], np.array([each.pressure for each in solved], np.float32))}
@@ -23,16 +22,16 @@ def write_zarr(result: Permeability, folder: Folder) -> None:
             np.array([each.flux[axis] for each in solved], np.float32),
         )
     coordinates = {
-        name: (np.arange(length) + 0.5) * edge
+        name: (name, (np.arange(length) + 0.5) * edge, {"units": unit} if unit else {})
         for name, length, edge in zip(names, result.shape, result.voxel, strict=True)
     }
     attributes = {"format_version": VERSIONS["fields"], "boundary": result.boundary, "meaning": MEANING}
     dataset = xarray.Dataset(variables, {**coordinates, "direction": list(result.fields)}, attributes)
-    dataset.to_zarr(folder.zarr_store(ZARR_STORE), mode="w", consolidated=False)
-    consolidate(folder.zarr_store(ZARR_STORE))
+    dataset.to_zarr(draft.zarr_store(ZARR_STORE), mode="w", consolidated=False)
+    consolidate(draft.zarr_store(ZARR_STORE))
 
 
-def write_vtk(result: Permeability, folder: Folder) -> None:
+def write_vtk(result: Permeability, draft: Draft) -> None:
     """VTK's x is the last array axis, so C order is already VTK's order."""
     arrays = {"pore": np.isfinite(next(iter(result.fields.values())).pressure).astype("<f4")[..., None]}
     for direction, fields in result.fields.items():
@@ -58,4 +57,4 @@ def write_vtk(result: Permeability, folder: Folder) -> None:
         for array in arrays.values()
         for part in (array.nbytes.to_bytes(8, "little"), np.ascontiguousarray(array).data)
     ]
-    folder.write(VTK_FILE, b"".join(["\n".join(lines).encode(), *data, b"\n</AppendedData></VTKFile>\n"]))
+    draft.write(VTK_FILE, b"".join(["\n".join(lines).encode(), *data, b"\n</AppendedData></VTKFile>\n"]))

@@ -17,6 +17,8 @@ class Microstructure(ABC):
     labels: Sequence[int] = ()
     largest: tuple[int, ...] = ()
     """The shape of its largest specimen as voxels."""
+    voxel: tuple[float, ...] | None = None
+    """Their voxels' edges; cubic if None."""
     worker_bytes = 0
 
     @abstractmethod
@@ -26,6 +28,10 @@ class Microstructure(ABC):
     def phase_shares(self) -> np.ndarray:
         """Of the volume, for each label of its specimens."""
         return self.draw(0, 0).voxels().shares()
+
+    def digest(self) -> str | None:
+        """Of the users' image that its specimens are cut from, as it was read."""
+        return None
 
     def check(self, realisations: int) -> None:  # noqa: B027
         """Refuse, before any long work, specimens that cannot be made."""

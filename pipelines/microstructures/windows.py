@@ -1,50 +1,62 @@
 """Windows of a scan, at random places."""
 
+import re
 from collections.abc import Sequence
 from math import prod
-from typing import Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
-from scalebridge.configs.base import StudyError
+from scalebridge.configs.base import Image, StudyError
 from scalebridge.configs.concrete import PhaseImage
 from scalebridge.configs.porous import Scan
 from scalebridge.ensemble.experiment import realisation_rng
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.windows import graded_sizes, random_window, window_shape
+from scalebridge.geometry.windows import cube_shape, graded_sizes, random_window, window_shape
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.scans import PhaseChoice, read_image
+from scalebridge.pipelines.scans import read_image
+from scalebridge.readers.errors import ReadError
+from scalebridge.readers.scans import ImageOptions
+from scalebridge.readers.segmentation import PhaseChoice, properties_of
 
 _FEW_INDEPENDENT = 30
 _BYTES_PER_VOXEL = 4
 
 
+class _Scan(NamedTuple):
+    voxels: VoxelImage
+    said: list[str]
+    """How it was read."""
+    properties: tuple[float, ...]
+
+
 class Windows(Microstructure):
     case_dimension = "window"
 
-    def __init__(self, scan: VoxelImage, phases: str, sizes: Sequence[int], seed: int, streams: Sequence[int]) -> None:
-        """`phases` says in words which values are which. Each size draws from its own one of the `streams`."""
-        self._scan, self._phases, self.labels, self._seed, self._streams = scan, phases, sizes, seed, streams
-        self._shapes = [window_shape(scan.shape, size) for size in sizes]
-        self.largest, self.worker_bytes = max(self._shapes, key=prod), _BYTES_PER_VOXEL * scan.labels.size
+    def __init__(self, scan: _Scan, shapes: dict[int, tuple[int, ...]], seed: int, streams: Sequence[int]) -> None:
+        """Each size has its shape, and draws from its own one of the `streams`."""
+        self._scan, self._said, self._properties = scan
+        self._seed, self._streams = seed, streams
+        self.labels, self._shapes, self.voxel = list(shapes), list(shapes.values()), scan.voxels.edges
+        self.largest, self.worker_bytes = max(self._shapes, key=prod), _BYTES_PER_VOXEL * scan.voxels.labels.size
 
     @classmethod
     def graded(cls, image: Scan, sizes: Sequence[int], seed: int) -> Self:
-        scan, pore = read_image(
-            image.path, PhaseChoice(image.pore, image.below, image.above, image.own_phases, image.voxel)
-        )
-        sizes = sizes or graded_sizes(scan.shape)
-        return cls(scan, f"Pore is {pore}", sizes, seed, streams=sizes)
+        scan = _read(image, PhaseChoice(image.pore, image.below, image.above, image.own_phases))
+        shapes = {size: window_shape(scan.voxels.shape, size) for size in sizes or graded_sizes(scan.voxels.shape)}
+        return cls(scan, shapes, seed, streams=list(shapes))
 
     @classmethod
     def cubes(cls, image: PhaseImage, seed: int) -> Self:
         choice = PhaseChoice(image.inclusion, image.below, image.above, image.phases, subject="inclusion")
-        scan, chosen = read_image(image.path, choice)
-        size = image.window or max(min(scan.shape) // 2, 1)
-        if len(scan.shape) != 3 or size > min(scan.shape):
+        read = _read(image, choice)
+        scan = read.voxels
+        size = image.window or max(int(min(np.multiply(scan.shape, scan.edges)) / min(scan.edges) / 2 + 1e-6), 1)
+        shape = cube_shape(scan.edges, size)
+        if len(scan.shape) != 3 or any(np.greater(shape, scan.shape)):
             raise StudyError(f"the specimens need a 3-D image that holds a cube of {size} voxels, not {scan.shape}")
-        return cls(scan, f"The {'phases are' if image.phases else 'inclusion is'} {chosen}", [size], seed, streams=[0])
+        return cls(read, {size: shape}, seed, streams=[0])
 
     def draw(self, case: int, realisation: int) -> VoxelImage:
         return random_window(
@@ -54,9 +66,27 @@ class Windows(Microstructure):
     def phase_shares(self) -> np.ndarray:
         return self._scan.shares()
 
+    def digest(self) -> str:
+        return self._scan.digest(self._properties)
+
+    def check(self, realisations: int) -> None:
+        for case in range(len(self._shapes)):
+            self.draw(case, 0)
+
     def remarks(self, case: int) -> Remarks:
-        fitting = self._scan.labels.size // prod(self._shapes[case])
-        notes = [f"{self._phases}. Sampling errors refer to this scan, not to the material."]
+        fitting = self._scan.count // prod(self._shapes[case])
+        notes = [" ".join([*self._said, "Sampling errors refer to this scan, not to the material."])]
         if fitting < _FEW_INDEPENDENT:
             notes.append(f"Only {fitting} windows fit side by side, so they overlap and understate the spread.")
         return Remarks({"independent_windows": fitting}, tuple(notes))
+
+
+def _read(image: Image, choice: PhaseChoice) -> _Scan:
+    options = {name: getattr(image, name) for name in ImageOptions.__optional_keys__}
+    try:
+        voxels, reading = read_image(image.path, choice, cast(ImageOptions, options))
+    except ReadError as error:
+        # What is an option of a command on one image is a key in a study.
+        raise StudyError(re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))) from error
+    chosen = "The phases are" if choice.phases else f"{choice.subject.capitalize()} is"
+    return _Scan(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], properties_of(choice.phases))

@@ -102,16 +102,13 @@ class NetworkDiffusion(Diffusion):
 
 
 def diffusion(study: "PorousStudy", microstructure: Microstructure) -> Diffusion:
-    shape, (phases, voxel) = (
-        microstructure.largest,
-        (study.image.phases, study.image.voxel) if study.image else ({}, None),
-    )
+    shape, voxel, phases = microstructure.largest, microstructure.voxel, study.image.phases if study.image else {}
     darcy = Darcy(
         study.conditions, SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc), properties_of(phases)
     )
     if not study.surrogate:
         return Diffusion(darcy, shape, voxel, len(shape) * study.keeps_fields)
-    if len(shape) != 2 or phases or voxel:
+    if len(shape) != 2 or phases or len(set(voxel or ())) > 1:
         raise InputError("a surrogate takes 2-D images of square pixels with one pore phase only")
     return NetworkDiffusion(darcy, shape, study.surrogate)
 

@@ -59,18 +59,18 @@ class SphereCutter:
 
 
 class VoxelCutter:
-    """Lays cubic images over a lattice: array axes 0, 1 and 2 run along x, y and z."""
+    """Lays images of a cube over a lattice: array axes 0, 1 and 2 run along x, y and z."""
 
     def __init__(self, lattice: Lattice, labels: np.ndarray) -> None:
         """For images with the shape and strides of `labels`, as the windows of one scan have."""
-        edge = len(labels)
-        if labels.shape != (edge,) * 3 or min(labels.strides) < 0:
-            raise ProblemError(f"a lattice needs a cubic specimen, not one of shape {labels.shape}")
-        count = int(np.clip(2 * edge * np.median(lattice.lengths) / lattice.edge, 8, 32))
+        shape = np.array(labels.shape)
+        if labels.ndim != 3 or min(labels.strides) < 0:
+            raise ProblemError(f"a lattice needs a 3-D specimen, not one of shape {labels.shape}")
+        count = int(np.clip(2 * shape.max() * np.median(lattice.lengths) / lattice.edge, 8, 32))
         along = (np.arange(count) + 0.5) / count
         points = lattice.nodes[lattice.bars[:, 0], None] + along[:, None] * lattice.spans[:, None]
-        self._offsets = (np.minimum((points * edge / lattice.edge).astype(int), edge - 1) @ labels.strides).T.copy()
-        self._span = (edge - 1) * sum(labels.strides) + 1
+        self._offsets = (np.minimum((points * shape / lattice.edge).astype(int), shape - 1) @ labels.strides).T.copy()
+        self._span = int((shape - 1) @ labels.strides) + 1
 
     def mean_along_bars(self, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(m,) the mean over each bar of the labels' `values`."""

@@ -3,7 +3,7 @@ import pytest
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import ConcreteStudy
 from scalebridge.configs.learning import Training
-from scalebridge.configs.loading import load_settings, presets, study_text
+from scalebridge.configs.loading import load_settings, presets, settings_text
 from scalebridge.pipelines.kinds import load_study
 
 
@@ -14,7 +14,7 @@ def test_the_concrete_preset_spells_out_the_defaults():
 @pytest.mark.parametrize("name", presets())
 def test_a_resolved_study_reads_back_unchanged(name, tmp_path):
     study = load_study(name)
-    (tmp_path / "study.yaml").write_text(study_text(study))
+    (tmp_path / "study.yaml").write_text(settings_text(study.settings()))
     assert load_study(tmp_path / "study.yaml").identity() == study.identity()
     assert load_study(tmp_path / "study.yaml") == study
 
@@ -132,10 +132,10 @@ def test_an_option_that_a_network_lacks_is_refused(model, key):
 
 
 def test_a_presets_keys_that_an_override_leaves_unused_are_dropped(tmp_path):
-    assert "fraction" not in study_text(load_study("concrete-anisotropic", {"image": "scan.tif"}))
-    assert "lattice" not in study_text(load_study("concrete", {"fine": "rod:fine"}))
+    assert "fraction" not in settings_text(load_study("concrete-anisotropic", {"image": "scan.tif"}).settings())
+    assert "lattice" not in settings_text(load_study("concrete", {"fine": "rod:fine"}).settings())
     (tmp_path / "edited.yaml").write_text(presets()["porous"].replace("# image", "image"))
-    assert "size" not in study_text(load_study(tmp_path / "edited.yaml"))
+    assert "size" not in settings_text(load_study(tmp_path / "edited.yaml").settings())
 
 
 def test_a_misspelt_preset_is_suggested():

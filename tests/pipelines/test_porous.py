@@ -83,7 +83,7 @@ def test_fields_are_exported_for_paraview_and_as_zarr(shape, tmp_path):
 
 def test_a_report_does_not_replace_another_commands(tmp_path):
     (tmp_path / "report.html").write_text("a run's report")
-    with pytest.raises(scalebridge.InputError, match="overwrite"):
+    with pytest.raises(scalebridge.InputError, match="not from this command"):
         scalebridge.permeability(DISCS, out=tmp_path)
 
 

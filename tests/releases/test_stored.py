@@ -115,6 +115,17 @@ def test_a_small_table_calibrates_to_what_it_did(release):
 
 
 @every_release
+def test_results_of_a_release_are_not_replaced_by_those_of_other_input(release):
+    before = snapshot("stored")
+    Path("cylinders.csv").write_text(Path("examples/cylinders.csv").read_text().replace("33", "34", 1))
+    with pytest.raises(scalebridge.InputError, match="other input"):
+        scalebridge.calibrate("cylinders.csv", "stored/table", by="mix", noise=0.01)
+    with pytest.raises(scalebridge.InputError, match="other input"):
+        scalebridge.permeability("examples/discs.png", boundary="periodic", pore=0, out="stored/fields")
+    assert snapshot("stored") == before
+
+
+@every_release
 def test_fields_open_and_are_todays(release):
     then = xarray.open_zarr("stored/fields/fields.zarr").load()
     scalebridge.permeability("examples/discs.png", boundary="periodic", out="stored/fields")

@@ -55,8 +55,6 @@ class Permeability:
     """Estimated relative error of the diagonal from stopping the solver. The image's resolution adds its own."""
     iterations: int
     fields: dict[int, Fields] = field(repr=False)
-    pore: str = ""
-    """What was taken as pore, in words."""
     diagonal_estimate: DiagonalEstimate | None = None
 
     @property
@@ -91,7 +89,7 @@ class Permeability:
         arrays = ("k", "connected_porosity", "tortuosity", "connected_tortuosity", "formation_factor", "error")
         values, axes = self.principal or (None, None)
         return {
-            **{name: getattr(self, name) for name in ("shape", "voxel", "boundary", "pore", "porosity", "iterations")},
+            **{name: getattr(self, name) for name in ("shape", "voxel", "boundary", "porosity", "iterations")},
             **{name: _with_nulls(getattr(self, name)) for name in arrays},
             "principal_values": None if values is None else values.tolist(),
             "principal_axes": None if axes is None else axes.tolist(),

@@ -1,0 +1,49 @@
+"""The options that all commands on an image share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Image = Annotated[
+    str,
+    typer.Argument(metavar="IMAGE", help="TIFF, PNG, NPY, Zarr, HDF5, MAT, MHD, NRRD, raw, or a folder of slices."),
+]
+Pore = Annotated[
+    list[float] | None,
+    typer.Option(metavar="LABEL", help="The pores' value; repeat it for several. Default: the brighter of two."),
+]
+Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
+Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
+
+_READING = {
+    "voxel": ("SIZE", "As in 1.3um, or 3,1,1um in array-axis order. Default: from the file."),
+    "mask": ("MASK", "The specimen: an image that is 0 outside it, the value outside it, circle, or none."),
+    "crop": ("RANGES", "START:STOP for each array axis, as in 0:100,50:150,all."),
+    "channel": ("N", "Which channel, from 0; all takes them as slices."),
+    "frame": ("N", "Which time frame, from 0; all takes them as slices."),
+    "shape": ("Z,Y,X", "Of a raw file, slowest axis first."),
+    "dtype": ("TYPE", "Of a raw file, as in uint16, or >uint16 if big-endian. Default: uint8."),
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows the options on how an image is read in place of the command's `**reading`, which gets them."""
+
+    @functools.wraps(command)
+    def extended(*arguments: Any, **options: Any) -> None:
+        command(*arguments, **options)
+
+    types = {
+        name: Annotated[str | None, typer.Option(f"--{name}", metavar=metavar, help=text)]
+        for name, (metavar, text) in _READING.items()
+    }
+    *own, _ = inspect.signature(command).parameters.values()
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=types[name]) for name in types
+    ]
+    extended.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    extended.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
+    return extended

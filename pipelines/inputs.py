@@ -1,0 +1,54 @@
+"""What a result was made from, so that it is replaced only by a result of the same input."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from scalebridge.ensemble.folder import Folder
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.pipelines.ownership import Destination, Input
+from scalebridge.pipelines.results import Posteriors, load
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
+
+
+def for_calibration(folder: Folder, result: Posteriors) -> Destination:
+    """The table's name, layout and order of rows do not count."""
+    moments = [
+        f"{each.name} {each.fine.mean:.7g} {each.fine.std:.5g}"
+        for case in result.cases
+        for each in case.measurements.comparisons
+    ]
+    return Destination(folder, "calibrate", {**_table(result), "values": moments}, lambda folder: _table(load(folder)))
+
+
+def _table(result: Posteriors) -> dict[str, Any]:
+    """What every release's posterior tells of its table."""
+    groups = {
+        str(case.label): [case.realisations, f"{np.log(np.abs(case.measurements.fine[:, 0])).mean():.7f}"]
+        for case in result.cases
+    }
+    settings = result.configuration.keys() & {"noise", "edge", "strain", "loads"}
+    return {"specimens": groups} | {key: result.configuration[key] for key in sorted(settings)}
+
+
+def for_flow(folder: Folder, image: VoxelImage, pore: str, darcy: Darcy, axes: list[int]) -> Destination:
+    permeable = [label for label, value in enumerate(darcy.permeabilities) if value]
+    solved = {
+        "specimen": image.digest(darcy.permeabilities),
+        "shape": image.shape,
+        "voxel": image.edges,
+        "pore": pore,
+        "porosity": round(sum(map(image.share, permeable)), 10),
+        "boundary": darcy.boundary,
+        "axes": axes,
+    }
+    return Destination(folder, "permeability", solved, _flow)
+
+
+def _flow(folder: Folder) -> Input:
+    """What every release's summary tells of its image."""
+    summary = json.loads(folder.read("summary.json") or b"")
+    axes = [axis for axis, row in enumerate(summary["k"]) if row[axis] is not None]
+    stated = {key: summary[key] for key in ("shape", "voxel", "pore", "boundary")}
+    return stated | {"porosity": round(summary["porosity"], 10), "axes": axes}

@@ -1,0 +1,152 @@
+"""Which part of an image is the specimen."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from scalebridge.geometry.outline import Outline, enclosed_gaps, find_outline, inscribed_circle
+from scalebridge.readers.errors import ReadError
+from scalebridge.readers.images.colour import Pixels, brightness
+from scalebridge.readers.images.opening import open_stored
+from scalebridge.readers.images.selection import Selection, crop_text, select
+from scalebridge.readers.images.stored import product
+
+Mask = str | float | os.PathLike[str] | np.ndarray
+"""An image that is 0 outside the specimen; the value that lies outside; `circle`; or `none`."""
+
+# A bore or two, but not pores.
+_MOST_GAPS = 2
+# A circle that touches a core's rough surface would leave channels along it.
+_MARGIN = 0.02
+
+
+def specimen_mask(pixels: Pixels, mask: Mask | None, image: Selection) -> tuple[np.ndarray | None, list[str]]:
+    """True in the specimen; and how that was decided, in words."""
+    values, found = pixels.values, {}
+    word = _word(mask)
+    if pixels.outside is not None and word != "none":
+        found["what is transparent or masked"] = _around(pixels.outside, "transparent or masked voxels")
+    if values.dtype.kind == "f" and np.isnan(values.min()) and word in (None, "nan"):
+        found["NaN"] = _around(np.isnan(values), "NaN")
+    if word is not None and word.startswith("circle"):
+        axis = word.partition(":")[2] or "0"
+        if axis not in ("0", "1", "2"):
+            raise ReadError(f"a circle's axis is 0, 1 or 2, as in circle:2, not {axis!r}")
+        found["all beyond the inscribed circle"] = inscribed_circle(values.shape, int(axis))
+    elif word not in (None, "none", "nan"):
+        inside = _around(values == float(word or ""), f"the value {word}")
+        if values.min(where=inside, initial=values.max()) == values.max(where=inside, initial=values.min()):
+            raise ReadError(f"the value {word} is one of only two, so it cannot mark the outside: use --mask circle")
+        found[f"the value {word}"] = inside
+    elif word is None and mask is not None:
+        found["where the mask is 0"] = _from_image(mask, image)
+    if not found:
+        return None, []
+    return np.logical_and.reduce(list(found.values())), [f"Outside the specimen is {' and '.join(found)}."]
+
+
+def require_no_outside(
+    values: np.ndarray, labels: np.ndarray, inside: np.ndarray | None, mask: Mask | None, image: Selection
+) -> None:
+    """The air around a core would count as pore, or as solid, and change every result."""
+    if mask is not None and _word(mask) in (None, "none"):
+        return
+    if inside is not None:
+        # What is left of the air, between the mask and the core.
+        outline = find_outline((labels != 0) | ~inside, labels)
+        outline = (
+            outline
+            if outline and outline.shape == "circle" and outline.is_sharp and outline.share < 0.96 * inside.mean()
+            else None
+        )
+    else:
+        outline = find_outline(labels, labels)
+        # A plain frame of solid is a duct's wall.
+        outline = outline if outline and (outline.shape == "circle" or outline.around) else None
+        if values.dtype != bool and (by_value := find_outline(values, labels)) and _only_outside(values, by_value):
+            raise ReadError(
+                f"{image.origin} shows a specimen with the value {by_value.around:g} around it, which is no part of "
+                f"it: give --mask {by_value.around:g}, or --mask none if the whole image is the specimen"
+            )
+    if outline:
+        raise ReadError(
+            f"{image.origin} shows {'a round core' if outline.shape == 'circle' else 'a specimen'} that does not fill "
+            f"{'the image' if inside is None else 'its mask'}, and its outside would count as material: give "
+            f"{_remedy(outline, image)}; or --mask FILE"
+            + "; or --mask none if the whole image is the specimen"
+            * (inside is None)
+        )
+
+
+def _word(mask: Mask | None) -> str | None:
+    """None for an image."""
+    if not isinstance(mask, str | int | float | np.number):
+        return None
+    word = str(mask).strip().lower()
+    if word.partition(":")[0] in ("circle", "none"):
+        return word
+    try:
+        return f"{float(word):.15g}"
+    except ValueError:
+        return None
+
+
+def _around(outside: np.ndarray, what: str) -> np.ndarray:
+    if outside.all() or not outside.any():
+        raise ReadError(f"masking {what} leaves {'nothing' if outside.all() else 'all'} of the image")
+    if enclosed_gaps(~outside) > _MOST_GAPS:
+        raise ReadError(
+            f"{what} cannot mark the outside, being scattered through the specimen too: "
+            "give those voxels their phase, or use --mask circle or --mask FILE"
+        )
+    return ~outside
+
+
+def _only_outside(values: np.ndarray, outline: Outline) -> bool:
+    """And not the value of a phase."""
+    section = values if outline.axis is None else values.take(values.shape[outline.axis] // 2, outline.axis)
+    box = section[outline.box]
+    middle = box[tuple(slice(length // 4, -(length // 4)) for length in box.shape)]
+    return bool((middle != outline.around).all() and middle.min() != middle.max())
+
+
+def _from_image(mask: Mask, image: Selection) -> np.ndarray:
+    """Of the image's shape before or after the crop; or one cross-section, for every slice."""
+    if isinstance(mask, str | os.PathLike):
+        pixels = select(open_stored(mask), mask).read()
+        values = brightness(pixels.look.colours[:, :3])[pixels.values] if _is_drawn(pixels) else pixels.values
+        values = values if pixels.outside is None else np.where(pixels.outside, 0, values)
+    else:
+        values = np.asarray(mask)
+    count = values.ndim
+    if values.shape == image.full_shape[-count:] and count > 1:
+        values = values[image.region[-count:]]
+    elif values.shape != image.shape[-count:] or count < 2:
+        raise ReadError(f"the mask is {product(values.shape)}, and the image {product(image.full_shape)}")
+    inside = values != 0
+    if not ((values == values.max()) | ~inside).all() or not inside.any():
+        raise ReadError("a mask has two values: 0 outside the specimen, and one other in it")
+    if inside[tuple(np.ix_(*[[0, -1]] * count))].all() and not inside[tuple(each // 2 for each in inside.shape)]:
+        name = Path(mask).name if isinstance(mask, str | os.PathLike) else "the mask"
+        raise ReadError(f"{name} keeps the corners and leaves out the middle: a mask is 0 outside the specimen")
+    return np.broadcast_to(inside, image.shape).copy()
+
+
+def _is_drawn(pixels: Pixels) -> bool:
+    """Black on white, with a palette only to make the file small."""
+    return bool(pixels.look.palette) and not np.ptp(pixels.look.colours[:, :3], axis=1).any()
+
+
+def _remedy(outline: Outline, image: Selection) -> str:
+    region = list(image.region)
+    others = [axis for axis in range(len(region)) if axis != outline.axis]
+    for axis, part in zip(others, outline.box, strict=True):
+        # Of any other outline, only the middle is sure to be inside.
+        margin = round((part.stop - part.start) * (0.25 if outline.shape == "other" else _MARGIN))
+        if outline.shape == "box" and part.stop - part.start > 0.98 * image.shape[axis]:
+            continue
+        region[axis] = slice(region[axis].start + part.start + margin, region[axis].start + part.stop - margin)
+    if outline.shape != "circle":
+        return f"a crop inside it, such as --crop {crop_text(region)}"
+    return f"--crop {crop_text(region)} --mask circle" + f":{outline.axis}" * bool(outline.axis)

@@ -1,0 +1,116 @@
+"""A user's image as a specimen of voxels, with a record of how it was read."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.readers.errors import ReadError
+from scalebridge.readers.images.opening import open_stored
+from scalebridge.readers.images.raw import Shape
+from scalebridge.readers.images.selection import Crop, Plane, Selection, select
+from scalebridge.readers.images.stored import SPACE, Stored, product
+from scalebridge.readers.lengths import VoxelSize, in_one_unit, typed
+from scalebridge.readers.masks import Mask, require_no_outside, specimen_mask
+from scalebridge.readers.segmentation import PhaseChoice, segment
+
+ImageSource = str | os.PathLike[str] | np.ndarray
+VoxelSource = Literal["given", "file", "assumed"]
+_SOURCES = {"given": "as given", "file": "from the file", "assumed": "assumed"}
+
+
+class ImageOptions(TypedDict, total=False):
+    """What every function on an image takes; None is the same as leaving one out."""
+
+    voxel: VoxelSize | None
+    mask: Mask | None
+    crop: Crop | None
+    channel: Plane
+    frame: Plane
+    shape: Shape | None
+    dtype: str | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    shape: tuple[int, ...]
+    """Of the whole image, before any crop or mask."""
+    voxel: tuple[float, ...]
+    unit: str | None
+    source: VoxelSource
+    phases: str
+    """Which values are which phase, in words."""
+    notes: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        size = " × ".join(f"{edge:.6g}" for edge in self.voxel) + f" {self.unit}" * bool(self.unit)
+        even = "square pixels" if len(self.shape) == 2 else "cubic voxels"
+        voxels = f"{even} assumed" if self.source == "assumed" else f"voxel size {size}, {_SOURCES[self.source]}"
+        return [f"Read {product(self.shape)}; {voxels}.", *self.notes]
+
+    def summary(self) -> dict[str, Any]:
+        voxel = {"voxel": self.voxel, "voxel_unit": self.unit, "voxel_source": self.source}
+        return {"shape_read": self.shape, **voxel, "notes": list(self.notes)}
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Opened, but not yet read."""
+
+    image: Selection
+    mask: Mask | None
+    voxel: tuple[float, ...]
+    unit: str | None
+    source: VoxelSource
+    notes: tuple[str, ...]
+
+    def read(self, choice: PhaseChoice) -> tuple[VoxelImage, Reading]:
+        pixels = self.image.read()
+        if pixels.values.dtype.kind not in "biuf":
+            raise ReadError(f"an image must hold numbers, and {self.image.origin} holds {pixels.values.dtype}")
+        values, (inside, notes) = pixels.values, specimen_mask(pixels, self.mask, self.image)
+        if inside is not None:
+            # What lies outside may be anything, and must not count as a phase.
+            values = np.where(inside, values, values.flat[inside.argmax()])
+        found = segment(values, choice, pixels.look)
+        require_no_outside(values, found.labels, inside, self.mask, self.image)
+        specimen = VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit).cropped()
+        said = (*self.image.notes, *self.notes, *notes)
+        return specimen, Reading(self.image.full_shape, self.voxel, self.unit, self.source, found.description, said)
+
+
+def open_scan(source: ImageSource, options: ImageOptions) -> Scan:
+    for name in options.keys() - ImageOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    if isinstance(source, str | os.PathLike):
+        stored, origin = open_stored(source, options.get("shape"), options.get("dtype")), str(source)
+    else:
+        array, origin = np.asanyarray(source), "the array"
+        stored = Stored(array.shape, SPACE * array.ndim, array.__getitem__)
+    image = select(stored, origin, options.get("channel"), options.get("frame"), options.get("crop"))
+    return Scan(image, options.get("mask"), *_voxel_size(image, options.get("voxel")))
+
+
+def _voxel_size(
+    image: Selection, given: VoxelSize | None
+) -> tuple[tuple[float, ...], str | None, VoxelSource, tuple[str, ...]]:
+    count, edges = len(image.shape), image.edges
+    if given is not None:
+        lengths = typed(given)
+        if len(lengths) not in (1, count):
+            raise ReadError(f"the voxel size needs one number or {count}, one for each array axis, with decimal points")
+        return *in_one_unit(lengths * (count // len(lengths))), "given", ()
+    known = [edge for edge in edges if edge and np.isfinite(edge.value)]
+    if len(known) == count:
+        return *in_one_unit(known), "file", ()
+    if not known:
+        return (1.0,) * count, None, "assumed", ()
+    sizes, unit = in_one_unit(known)
+    thin = image.full_shape[0] == 1
+    if len(set(sizes)) > 1 or (len(known) < count - edges.count(None) and not thin):
+        example = ",".join(["DEPTH", *(f"{size:g}" for size in sizes)]) + (unit or "")
+        raise ReadError(f"{image.origin} states its pixels' size, but not the slices' spacing: give --voxel {example}")
+    note = "The file does not state the slices' spacing, which is taken to be the pixels' width."
+    return sizes[:1] * count, unit, "file", () if thin else (note,)
