@@ -64,5 +64,6 @@ def population_rows(result: "Calibration") -> list[list[str]]:
             scatter = number(each.std, 3), " to ".join(number(end, 2) for end in each.std_interval)
             rows.append([*start, f"{name} [{each.unit or '–'}]", *mean, *scatter, number(each.characteristic, 4)])
         if not case.population:
-            rows += [[*start, f"{name} [MPa]", number(each.mean, 4), *"––––"] for name, each in case.statistics.items()]
+            for (name, value), unit in zip(case.statistics.items(), case.posterior.quantities.units, strict=True):
+                rows.append([*start, f"{name} [{unit or '–'}]", number(value.mean, 4), *"––––"])
     return rows if result.case_dimension else [row[1:] for row in rows]

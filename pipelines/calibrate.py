@@ -1,7 +1,6 @@
 """Calibration from a laboratory's table: the specimens take the place of the fine-scale ensemble."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.table import constants, table_evidence
 from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.results import Calibration
-from scalebridge.readers.tables import read_table
+from scalebridge.readers.tables import Request, read_table
 from scalebridge.solvers.materials.elasticity import CONSTANTS
 from scalebridge.surrogates.filter.pointwise import most_probable
 from scalebridge.surrogates.filter.realisations import gaussian_problem
 from scalebridge.surrogates.population import (
     FEW,
+    FEWEST_FOR_A_RANK,
     Population,
     contradicts_normal,
     describe,
@@ -36,6 +36,7 @@ from scalebridge.surrogates.shapes.verdict import Check
 # Beyond this spread of the logarithms, a log-normal's mean and spread come from its tail, not from the specimens.
 _WIDEST_ASSUMED = 0.4
 _LARGEST_NOISE = 0.5
+_OF_THE_TEST = {"edge", "strain", "loads"}
 
 
 def calibrate(
@@ -49,14 +50,22 @@ def calibrate(
     if not 0 <= noise < _LARGEST_NOISE:
         raise InputError(f"the noise is a relative standard deviation below 0.5, such as 0.01 for 1 %, not {noise:g}")
     settings = load_settings(TableSettings, overrides)
-    table = read_table(path, settings.loads, by, sheet, column)
-    groups = [
-        _group(label, table_evidence(columns, table.rows[label], settings), noise).noted(*table.notes)
-        for label, columns in table.groups.items()
-    ]
+    request = Request(
+        settings.loads, column, by, sheet, settings.decimal, settings.specimen_rows, settings.summary_rows
+    )
+    table = read_table(path, request)
     configuration: dict[str, Any] = {"table": Path(path).name, "by": by, "noise": noise}
-    if set(next(iter(table.groups.values()))) - set(CONSTANTS):
-        configuration |= settings.model_dump(mode="json")
+    configuration |= {key: value for key, value in (("column", column), ("sheet", sheet)) if value is not None}
+    configuration |= settings.model_dump(mode="json", exclude=_OF_THE_TEST, exclude_defaults=True)
+    if table.kind == "energies":
+        configuration |= settings.model_dump(mode="json", include=_OF_THE_TEST)
+    elif unused := sorted(
+        settings.model_dump(include=_OF_THE_TEST, exclude_defaults=True).keys() & settings.model_fields_set
+    ):
+        raise InputError(f"`{unused[0]}` describes a test of energies, and this table holds none: remove it")
+    groups = [
+        _group(label, table_evidence(table, label, settings), noise).noted(*table.notes) for label in table.groups
+    ]
     return Calibration(configuration=configuration, case_dimension=by and "group", cases=groups, versions=versions())
 
 
@@ -75,10 +84,10 @@ def _group(label: str | None, evidence: Evidence, noise: float) -> Group:
             evidence, samples=without_noise(samples, noise_std), as_measured=measured.physical(samples), exact=None
         )
     case = infer(quiet, label, "auto", "normal" if assumed else "auto", {})
-    group = Group(**vars(case), population=_populations(evidence, case, noise_std))
+    group = Group(**vars(case), population=_populations(evidence, case, noise_std, bool(contradicting)))
     if noise:
         group = _with_noise(group, evidence, noise_std)
-    return group.noted(*_on_few(len(samples), contradicting)) if few else group
+    return group.noted(_on_few(len(samples), contradicting)) if few else group
 
 
 def _with_noise(group: Group, evidence: Evidence, noise_std: np.ndarray) -> Group:
@@ -95,16 +104,22 @@ def _with_noise(group: Group, evidence: Evidence, noise_std: np.ndarray) -> Grou
     )
 
 
-def _on_few(count: int, contradicting: list[str]) -> Iterator[str]:
-    yield f"With {count} specimens the simple model is used: intervals and 5 % value assume a log-normal distribution."
-    if contradicting:
-        yield (
-            f"The values of {' and '.join(contradicting)} contradict a log-normal distribution (Shapiro–Wilk), so do "
-            f"not rely on the 5 % value: look for outliers, separate mixes with --by, or test {FEW} specimens or more."
-        )
+def _on_few(count: int, contradicting: list[str]) -> str:
+    if not contradicting:
+        assumed = "intervals and 5 % value assume a log-normal distribution"
+        return f"With {count} specimens the simple model is used: {assumed}."
+    found = (
+        "is read off the sorted specimens"
+        if count >= FEWEST_FOR_A_RANK
+        else f"is put no higher than the smallest specimen, and may still be too high below {FEWEST_FOR_A_RANK} of them"
+    )
+    return (
+        f"The values of {' and '.join(contradicting)} contradict a log-normal distribution (Shapiro–Wilk), so the 5 % "
+        f"value {found}. The other intervals still assume one: look for outliers, or separate mixes with --by."
+    )
 
 
-def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[str, Population]:
+def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray, contradicted: bool) -> dict[str, Population]:
     names = evidence.parameters.names
     known = [name for name in names if case.diagnostics.knowledge[name].determined]
     if len(names) == 1:
@@ -119,8 +134,9 @@ def _populations(evidence: Evidence, case: Case, noise_std: np.ndarray) -> dict[
     draws = case.posterior.unconstrained_draws()
 
     def population(name: str) -> Population:
-        function, quantity = functions[name], constants([name])
+        function, quantity = functions[name], evidence.parameters if len(names) == 1 else constants([name])
         own_noise = propagated(noise_std, evidence.model, function, specimens.mean(axis=0))
-        return describe(quantity.units[0], quantity.bounds[0], function(specimens), function(draws), own_noise)
+        unit, bounds = quantity.units[0], quantity.bounds[0]
+        return describe(unit, bounds, function(specimens), function(draws), own_noise, contradicted)
 
     return {name: population(name) for name in functions}

@@ -1,219 +1,247 @@
-"""A laboratory's table, one row a specimen, as measurements in MPa and N·mm."""
+"""A laboratory's table, one row a specimen, as measurements."""
 
 import os
-import re
-import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from natsort import natsorted
 
+from scalebridge.readers import headings
+from scalebridge.readers.decimals import decimal_marks, is_no_result, looks_numeric, parse_numbers
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.sheets import Sheet, parse_numbers, read_sheet
+from scalebridge.readers.headings import Column
+from scalebridge.readers.sheets import Row, Sheet, read_sheet
+from scalebridge.readers.summaries.clues import Suspect
+from scalebridge.readers.summaries.search import find_summaries
 
-_STRESS = {"pa": 1e-6, "kpa": 1e-3, "mpa": 1.0, "gpa": 1e3, "n/mm2": 1.0, "kn/mm2": 1e3, "mn/m2": 1.0, "n/m2": 1e-6}
-_STRESS |= {"psi": 0.00689475729, "ksi": 6.89475729}
-_ENERGY = {"nmm": 1.0, "mj": 1.0, "j": 1e3, "nm": 1e3, "knmm": 1e3, "kj": 1e6}
-_RATIO = {"": 1.0, "-": 1.0, "1": 1.0}
-_NAMES = {
-    "E": r"e|e ?c?m|e modul(us)?|(young'?s?|elastic) modulus( e)?|modulus of elasticity( e)?",
-    "K": r"k|bulk( modulus)?( k)?",
-    "G": r"g|shear( modulus)?( g)?",
-    "nu": r"nu|ν|v|poisson('?s)?( ratio)?( nu| ν)?",
-}
-_BRACKETED = re.compile(r"(.*?) ?[\[(]([^\[(]*)[\])]")
-_SUMMARY_ROW = re.compile(
-    r"(mean|average|avg|median|total|sum|min|max|sd|st(andar)?d\.?( ?dev(iation)?\.?)?|cov?|cv)( value)?:?"
-)
-_EMPTY = {"", "-", "–", "na", "n/a", "#n/a", "nan", "null"}
-_MOST_GROUPS = 200
-# A bare modulus below this might be in GPa.
-_SURELY_MPA = 1500
+_MOST_GROUPS, _MOST_LISTED, _ROWS_SAMPLED = 200, 10, 200
+# In MPa. Below, a bare modulus might be in GPa; above, it is stiffer than diamond.
+_BARE_MODULI = (1500, 1.3e6)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to take from a table, and the user's word on what it leaves open."""
+
+    loads: Collection[str] = ()
+    """The load cases that a column of energies may be named after."""
+    column: str | None = None
+    """Any one quantity. By default, the elastic constants or the energies."""
+    by: str | None = None
+    sheet: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    specimen_rows: Collection[int] | Literal["all"] = ()
+    summary_rows: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Table:
+    kind: Literal["constants", "energies", "quantity"]
+    """One or two of `K`, `G`, `E` and `nu`; energies by load case; or the one column that was asked for."""
+    columns: tuple[Column, ...]
     groups: dict[str | None, dict[str, np.ndarray]]
-    """For each group: `K` and `G`, `E` with one of `nu`, `K` and `G`, a single modulus, or energies by load case."""
+    """For each group, the values of each column under its name, in its unit."""
     rows: dict[str | None, np.ndarray]
     """For each group, its specimens' row numbers in the file."""
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _Column:
-    index: int
-    heading: str
-    quantity: str
-    factor: float | None
-    """None if no unit is given."""
-    is_energy: bool = False
-
-
-def read_table(
-    location: str | os.PathLike[str],
-    loads: Collection[str],
-    by: str | None = None,
-    sheet_name: str | None = None,
-    only: str | None = None,
-) -> Table:
+def read_table(location: str | os.PathLike[str], request: Request) -> Table:
     path = Path(location).expanduser()
-    sheet = read_sheet(path, lambda heading: _column(0, heading, loads) is not None, sheet_name)
-    if sheet is None:
-        raise ReadError(
-            f"{path} has no heading like `E [GPa]`, `K [MPa]`, `G [MPa]` or `nu`, "
-            f"and none like `{next(iter(loads))} [N·mm]` for the energy of a load case"
-        )
-    sheet = _with_unit_row(sheet)
-    if only is not None:
-        sheet = replace(sheet, header=[each if each in (only, by) else "" for each in sheet.header])
-    columns, notes = _chosen(sheet, loads, by)
-    rows, skipped = _specimen_rows(sheet, columns)
-    if skipped:
-        listed = ", ".join(map(str, skipped[:10])) + ", …" * (len(skipped) > 10)
-        notes.append(f"Left out as incomplete or as summaries: row{'s' * (len(skipped) > 1)} {listed}.")
+    sheet = _sheet(path, request)
+    by = None if request.by is None else headings.index_of(request.by, sheet.header, "--by")
+    columns, notes = _columns(path, sheet, by, request)
+    rows = _specimen_rows(sheet, columns, by, request, notes)
     if not rows:
         raise ReadError(f"{path} has no row with a value under {' and '.join(repr(each.heading) for each in columns)}")
-    values = {column.quantity: _values(column, rows, sheet.separator, notes) for column in columns}
-    members = _groups(sheet.header, rows, by) if by is not None else {None: list(range(len(rows)))}
+    values = {column.name: _values(column, rows, sheet, request, notes) for column in columns}
+    members = {None: list(range(len(rows)))} if by is None else _groups(sheet.header[by], rows, by)
     groups = {group: {name: each[own] for name, each in values.items()} for group, own in members.items()}
-    numbers = np.array([number for number, _ in rows])
-    return Table(groups, {group: numbers[own] for group, own in members.items()}, tuple(notes))
+    numbers = np.array([row.number for row in rows])
+    return Table(
+        kind="quantity" if request.column is not None else "energies" if columns[0].unit == "N·mm" else "constants",
+        columns=tuple(columns),
+        groups=groups,
+        rows={group: numbers[own] for group, own in members.items()},
+        notes=tuple(notes),
+    )
 
 
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("_", " ").split())
+def _sheet(path: Path, request: Request) -> Sheet:
+    def is_wanted(heading: str) -> bool:
+        if request.column is None:
+            return headings.is_known(heading, request.loads)
+        return headings.is_called(heading, request.column)
+
+    # Failing that, any header will do, for the message that lists its columns.
+    sheet = read_sheet(path, is_wanted, request.sheet) or read_sheet(
+        path, lambda heading: not looks_numeric(heading), request.sheet
+    )
+    if sheet is None:
+        raise ReadError(f"{path} has no row of headings: put one such as `E [GPa]` above the values")
+    return headings.with_unit_row(sheet)
 
 
-def _unit(text: str) -> str:
-    return re.sub(r"[\s·⋅*.^\[\]()]", "", _plain(text)).replace("–", "-")
+def _columns(path: Path, sheet: Sheet, by: int | None, request: Request) -> tuple[list[Column], list[str]]:
+    if request.column is not None:
+        column = headings.named_column(request.column, sheet.header)
+        if column.index == by:
+            raise ReadError(f"--column and --by both name {column.heading!r}: --by takes the column of the groups")
+        return [column], []
 
-
-def _name_and_unit(heading: str) -> tuple[str, str]:
-    text = _plain(heading)
-    if match := _BRACKETED.fullmatch(text):
-        return match[1], _unit(match[2])
-    for cut in re.finditer(r" in |,? ?/ ?|,? ", text):
-        if _unit(text[cut.end() :]) in _STRESS | _ENERGY:
-            return text[: cut.start()], _unit(text[cut.end() :])
-    return text, ""
-
-
-def _column(index: int, heading: str, loads: Collection[str]) -> _Column | None:
-    if len(heading) > 200:
-        return None
-    name, unit = _name_and_unit(heading)
-    name = name.replace("-", " ").strip()
-    if unit in _ENERGY:
-        case = re.sub(r"^(w|energy) | energy$", "", name)
-        known = {_plain(load).replace("-", " "): load for load in loads}
-        return _Column(index, heading, known[case], _ENERGY[unit], True) if case in known else None
-    for quantity, pattern in _NAMES.items():
-        units = _RATIO if quantity == "nu" else _STRESS
-        if re.fullmatch(pattern, name) and (unit in units or not unit):
-            return _Column(index, heading, quantity, units.get(unit))
-    return None
-
-
-def _with_unit_row(sheet: Sheet) -> Sheet:
-    """Units often stand in a row of their own, under the names."""
-    below = [str(cell) for cell in sheet.rows[0][1]] if sheet.rows else []
-    if not any(_unit(cell) in _STRESS for cell in below):
-        return sheet
+    # A column that the form provides and nobody filled in would make every row incomplete.
     header = [
-        f"{name} [{_unit(unit)}]" if _unit(unit) in _STRESS else name
-        for name, unit in zip(sheet.header, below, strict=False)
+        heading if heading and index != by and any(not is_no_result(row.cells[index]) for row in sheet.rows) else ""
+        for index, heading in enumerate(sheet.header)
     ]
-    return replace(sheet, header=header, rows=sheet.rows[1:])
-
-
-def _chosen(sheet: Sheet, loads: Collection[str], by: str | None) -> tuple[list[_Column], list[str]]:
-    found: dict[str, _Column] = {}
-    notes = []
-    for index, heading in enumerate(sheet.header):
-        if by is not None and _plain(heading) == _plain(by):
-            continue
-        column = _column(index, heading, loads)
-        name, unit = _name_and_unit(heading)
-        if column is None and (unit in _ENERGY or any(re.fullmatch(pattern, name) for pattern in _NAMES.values())):
-            notes.append(f"Column {heading!r} is not used: its unit, or its load case, is not one of those known.")
-        elif column and found.setdefault(column.quantity, column) is not column:
+    columns, notes = headings.elastic_columns(header, request.loads)
+    if not columns and any(headings.is_known(each, request.loads) for each in set(sheet.header) - set(header)):
+        columns, notes = headings.elastic_columns(
+            [heading * (index != by) for index, heading in enumerate(sheet.header)], request.loads
+        )
+    if not columns:
+        raise ReadError(_no_known_heading(path, sheet, request))
+    for bare in (each for each in columns if each.factor is None and len(each.heading) == 1):
+        # G is also a weight, and K a coefficient.
+        if any(each.unit and each.factor for each in columns):
             raise ReadError(
-                f"the columns {found[column.quantity].heading!r} and {heading!r} hold the same quantity: keep one"
+                f"column {bare.heading!r} has no unit, unlike the other: "
+                f"if it holds a modulus, head it `{bare.heading} [MPa]` or `[GPa]`; if not, rename it"
             )
-    choices = [[name for name, column in found.items() if column.is_energy]]
-    choices += [names.split() for names in ("K G", "E nu", "E G", "E K", "K nu", "G nu", "E", "K", "G")]
-    names = next((names for names in choices if names and set(names) <= set(found)), None)
-    if names is None:
-        raise ReadError("Poisson's ratio alone determines no modulus: add a column such as `E [GPa]`")
-    if unused := [column.heading for name, column in found.items() if name not in names]:
-        notes.append(f"Not used, since the other columns determine the same: {', '.join(unused)}.")
-    return [found[name] for name in names], notes
+    return columns, notes
 
 
-def _specimen_rows(sheet: Sheet, columns: list[_Column]) -> tuple[list[tuple[int, list]], list[int]]:
-    rows, skipped = [], []
-    for number, row in sheet.rows:
-        texts = [_plain(str(cell)) for cell in row]
-        if (
-            any(texts[column.index] in _EMPTY for column in columns)
-            or any(map(_SUMMARY_ROW.fullmatch, texts))
-            or (texts[0][:1] == "#" and not texts[0][1:2].isdigit())
-        ):
-            skipped.append(number)
-        elif sheet.separator and any(texts[len(sheet.header) :]):
+def _no_known_heading(path: Path, sheet: Sheet, request: Request) -> str:
+    rows = sheet.rows[:_ROWS_SAMPLED]
+    numeric = [
+        heading
+        for index, heading in enumerate(sheet.header)
+        if heading and 2 * sum(looks_numeric(row.cells[index]) for row in rows) >= max(len(rows), 1)
+    ]
+    energy = f", and none like `{next(iter(request.loads))} [N·mm]` for an energy" if request.loads else ""
+    remedy = (
+        f"Choose one of its numeric columns with --column: {headings.listed(numeric)}"
+        if numeric
+        else "It has no column of numbers for --column either; separate the cells by commas, semicolons or tabs"
+    )
+    return f"{path} has no heading like `E [GPa]`, `K [MPa]`, `G [MPa]` or `nu`{energy}. {remedy}"
+
+
+def _specimen_rows(
+    sheet: Sheet, columns: list[Column], by: int | None, request: Request, notes: list[str]
+) -> list[Row]:
+    used = [column.index for column in columns]
+    named = {*request.summary_rows, *(() if request.specimen_rows == "all" else request.specimen_rows)}
+    if missing := named - {row.number for row in sheet.rows}:
+        raise ReadError(f"specimen_rows or summary_rows has {_listed(missing)}, which is empty or not below the header")
+    comments = {row.number for row in sheet.rows if _is_comment(row, by) and row.number not in named}
+    summaries = set(request.summary_rows)
+    rows = [row for row in sheet.rows if row.number not in comments and row.number not in summaries]
+    for row in rows if sheet.separator else ():
+        if len(row.cells) > len(sheet.header) and not all(is_no_result(row.cells[index]) for index in used):
             raise ReadError(
-                f"row {number} has more cells than the header: with decimal commas, separate the cells by semicolons"
+                f"row {row.number} has more cells than the header: give every column a heading, and with decimal "
+                "commas separate the cells by semicolons"
             )
-        else:
-            rows.append((number, row))
-    return rows, skipped
+
+    if request.specimen_rows != "all":
+        suspects = find_summaries(rows, used, by, set(request.specimen_rows))
+        if doubtful := [each for each in suspects if not each.is_sure]:
+            raise ReadError(_in_doubt(doubtful, request))
+        summaries |= {each.number for each in suspects}
+    incomplete = {row.number for row in rows if any(is_no_result(row.cells[index]) for index in used)} - summaries
+    if summaries:
+        notes.append(f"Left out as summaries of other rows: {_listed(summaries)}.")
+    if incomplete or comments:
+        alone = " --column takes every value of one column." * (len(used) > 1 and bool(incomplete))
+        notes.append(f"Left out as incomplete or as comments: {_listed(incomplete | comments)}.{alone}")
+    return [row for row in rows if row.number not in summaries and row.number not in incomplete]
 
 
-def _values(column: _Column, rows: list[tuple[int, list]], separator: str | None, notes: list[str]) -> np.ndarray:
-    cells = [(number, row[column.index]) for number, row in rows]
-    # As 37.407 MPa and 37,407 MPa are both possible; as GPa or as a ratio only the decimal is.
-    values = parse_numbers(
-        cells, column.heading, separator, column.quantity != "nu" and (column.factor or 1) <= 1 and separator != ","
+def _is_comment(row: Row, by: int | None) -> bool:
+    """`#1` is the number of a specimen, `#A` may be a group, and `####` hides a value."""
+    first = row.cells[0]
+    return first[:1] == "#" and (
+        first[1:2] in ("", " ") or (by != 0 and first[1].isalpha() and not first[-1].isdigit())
     )
-    low, high, wanted = (
-        (-1, 0.5, "between −1 and 0.5") if column.quantity == "nu" else (0, 1e30, "positive, and below 1e30")
+
+
+def _in_doubt(doubtful: Sequence[Suspect], request: Request) -> str:
+    first, numbers = doubtful[0], [each.number for each in doubtful]
+    rows = "rows {} to {}".format(*first.of)
+    what = f"equals the {first.statistic} of {rows}" if first.statistic else f"is set apart from {rows} like a summary"
+    others = f"; so may {_listed(numbers[1:])}" if numbers[1:] else ""
+
+    def option(key: str, given: Collection[int] | str) -> str:
+        return f"--set {key}={','.join(map(str, sorted([*given, *numbers[: 10 * _MOST_LISTED]])))}"
+
+    return (
+        f"row {first.number} {what}, and may be a summary or a specimen{others}. "
+        f"If it is a summary, delete it or add {option('summary_rows', request.summary_rows)}; "
+        f"if it is a specimen, add {option('specimen_rows', request.specimen_rows)}"
     )
+
+
+def _listed(numbers: Collection[int]) -> str:
+    first = ", ".join(map(str, sorted(numbers)[:_MOST_LISTED]))
+    more = f" and {len(numbers) - _MOST_LISTED} more" * (len(numbers) > _MOST_LISTED)
+    return f"row{'s' * (len(numbers) > 1)} {first}{more}"
+
+
+def _values(column: Column, rows: list[Row], sheet: Sheet, request: Request, notes: list[str]) -> np.ndarray:
+    is_ratio = request.column is None and column.name == "nu"
+    cells = [(row.number, row.cells[column.index]) for row in rows]
+    values = parse_numbers(cells, column.heading, _decimal_mark(column, rows, sheet, request))
+    low, high, wanted = (-1, 0.5, "between −1 and 0.5") if is_ratio else (1e-30, 1e30, "positive, from 1e-30 to 1e30")
     for place in np.flatnonzero((values <= low) | (values >= high)):
         hint = "if it is a code for no result, empty the cell"
-        if values.max() < 0 and not low:
+        if values.max() < 0 and not is_ratio:
             hint = "if your machine counts compression as negative, flip the sign"
-        elif values[place] < 0 and not low:
+        elif values[place] < 0 and not is_ratio:
             hint = f"check its sign; {hint}"
         raise ReadError(f"column {column.heading!r}, row {cells[place][0]}: {values[place]:g} must be {wanted}; {hint}")
     if column.factor is None:
-        if np.median(values) < _SURELY_MPA:
-            raise ReadError(f"column {column.heading!r} has no unit: head it `{column.heading} [GPa]` or `[MPa]`")
+        if not _BARE_MODULI[0] <= np.median(values) <= _BARE_MODULI[1]:
+            raise ReadError(
+                f"column {column.heading!r} has no unit, and may not be in MPa: "
+                f"head it `{column.heading} [GPa]`, `[MPa]`, `[psi]` or the like"
+            )
         notes.append(f"Column {column.heading!r} has no unit, and is taken to be in MPa.")
     return values * (column.factor or 1)
 
 
-def _groups(header: list[str], rows: list[tuple[int, list]], by: str) -> dict[str | None, list[int]]:
-    matches = [
-        index for index, heading in enumerate(header) if _plain(by) in (_plain(heading), _name_and_unit(heading)[0])
-    ]
-    if len(matches) != 1:
-        raise ReadError(f"--by must name exactly one of the columns {[name for name in header if name]}, not {by!r}")
+def _decimal_mark(column: Column, rows: list[Row], sheet: Sheet, request: Request) -> str | None:
+    """For a column that does not show its own, since every number in it is like 37.407."""
+    if request.decimal:
+        return "." if request.decimal == "point" else ","
+    marks = {mark for row in rows[:_ROWS_SAMPLED] for mark in ",." if mark in row.cells[column.index]}
+    if sheet.separator == ",":
+        return "." if "," not in marks else None
+    # As 37.407 MPa and 37,407 MPa are both possible; as GPa or as a ratio only the decimal is.
+    only_decimal = request.column is None and (column.name == "nu" or (column.factor or 1) > 1)
+    if only_decimal or column.unit.casefold() == "gpa":
+        return marks.pop() if len(marks) == 1 else None
+    # Labels such as 1.2 have points in any language, so only a comma elsewhere tells.
+    elsewhere = decimal_marks(cell for row in rows[:_ROWS_SAMPLED] for cell in row.cells)
+    return "," if elsewhere == {","} and marks == {","} else None
+
+
+def _groups(heading: str, rows: list[Row], by: int) -> dict[str | None, list[int]]:
     members: dict[str, list[int]] = {}
-    for place, (number, row) in enumerate(rows):
-        if not (label := str(row[matches[0]])):
+    for place, (number, cells) in enumerate(rows):
+        if not cells[by]:
             raise ReadError(
-                f"column {by!r}, row {number} is empty: give every specimen its group, without merged cells"
+                f"column {heading!r}, row {number} is empty: give every specimen its group, without merged cells"
             )
-        members.setdefault(label.casefold(), []).append(place)
+        members.setdefault(cells[by].casefold(), []).append(place)
     if len(members) > _MOST_GROUPS:
         raise ReadError(
-            f"column {by!r} has {len(members)} different values, and there may be {_MOST_GROUPS} groups at most"
+            f"column {heading!r} has {len(members)} different values, and there may be {_MOST_GROUPS} groups at most"
         )
     # Neither the order of the groups nor their spelling depends on the order of the rows.
     return {
-        min(str(rows[place][1][matches[0]]) for place in members[key]): members[key]
-        for key in natsorted(sorted(members))
+        str(min(rows[place].cells[by] for place in members[key])): members[key] for key in natsorted(sorted(members))
     }

@@ -11,6 +11,8 @@ from scalebridge.surrogates.quantities import Bounds, Quantities
 
 FEW = 50
 """With fewer specimens, too few lie near the 5 % value to read it off them, and a shape has to be assumed."""
+FEWEST_FOR_A_RANK = 19
+"""A further specimen falls below the smallest of these with a probability of 5 %."""
 _QUANTILES = (np.arange(4000) + 0.5) / 4000
 _FEWEST_TO_CONTRADICT, _FEWEST_TO_STAND_OUT = 6, 10
 _FALSE_ALARMS = 0.02
@@ -46,17 +48,24 @@ class Intervals:
     median_scatter: float
 
 
-def describe(unit: str, bounds: Bounds, specimens: np.ndarray, draws: np.ndarray, noise_std: float) -> Population:
-    """From the specimens as measured, draws of their fitted scatter, and the noise, all on the unconstrained scale."""
+def describe(
+    unit: str, bounds: Bounds, specimens: np.ndarray, draws: np.ndarray, noise_std: float, contradicted: bool = False
+) -> Population:
+    """From the specimens as measured, draws of their fitted scatter, and the noise, all on the unconstrained scale.
+
+    `contradicted` says that they are not normal there, so that even a few are better read off than assumed.
+    """
     count, centre, spread = len(specimens), specimens.mean(), specimens.std(ddof=1)
     fitted, found = bounds.physical(draws), intervals(count, spread, noise_std)
-    if count < FEW or spread <= max(noise_std, 1e-12):
-        reach = found.next_specimen * np.array([-1, 1])
+    reach, varies = found.next_specimen * np.array([-1, 1]), spread > max(noise_std, 1e-12)
+    if varies and (count >= FEW or contradicted):
+        # Whatever the shape, a further specimen falls below the i-th smallest with probability i/(n + 1).
+        ranked = np.quantile(specimens, [0.05, 0.95], method="weibull") - centre
+        ranked *= found.next_specimen / intervals(count, spread).next_specimen
+        reach = ranked if count >= FEWEST_FOR_A_RANK else np.where(np.abs(ranked) > np.abs(reach), ranked, reach)
+    if count < FEW or not varies:
         to_physical = fitted.std() / draws.std()
     else:
-        # Whatever the shape, a further specimen falls below the i-th smallest with probability i/(n + 1).
-        reach = np.quantile(specimens, [0.05, 0.95], method="weibull") - centre
-        reach *= found.next_specimen / intervals(count, spread).next_specimen
         values = bounds.physical(specimens)
         to_physical = 1 / bounds.slope(values.mean())
         found = intervals(count, values.std(ddof=1) / to_physical, noise_std, float(_kurtosis(values[:, None])[0]))

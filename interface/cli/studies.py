@@ -69,8 +69,11 @@ def generate(
 
 @app.command()
 def calibrate(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV or xlsx, with a row for each specimen.")],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV or a workbook, with a row for each specimen.")],
     out: Out = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Any positive quantity. Default: the elastic moduli.")
+    ] = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Treat each value of this column apart.")] = None,
     noise: Annotated[float, typer.Option(help="Relative standard deviation of one measurement.")] = 0.0,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet, if several hold specimens.")] = None,
@@ -79,7 +82,7 @@ def calibrate(
 ) -> None:
     """Distributions and characteristic values from a lab table."""
     with working():
-        result = scalebridge.calibrate(table, out, sets or (), by=by, noise=noise, sheet=sheet)
+        result = scalebridge.calibrate(table, out, sets or (), column=column, by=by, noise=noise, sheet=sheet)
         out = out or publish_beside_others(result, default_folder(table))
     if as_json:
         print_json(result.summary())

@@ -1,6 +1,6 @@
-"""The columns of a laboratory's table as measurements of an isotropic solid."""
+"""The columns of a laboratory's table as measurements of an isotropic solid, or of any one positive quantity."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from scalebridge.configs.table import TableSettings
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.readers.errors import ReadError
+from scalebridge.readers.tables import Table
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import (
     CONSTANTS,
@@ -34,9 +35,13 @@ def constants(names: list[str]) -> Quantities:
     return Quantities(tuple(names), units, tuple(_POISSON if name == "nu" else POSITIVE for name in names))
 
 
-def table_evidence(columns: Mapping[str, np.ndarray], rows: np.ndarray, settings: TableSettings) -> Evidence:
+def table_evidence(table: Table, group: str | None, settings: TableSettings) -> Evidence:
+    columns, rows = table.groups[group], table.rows[group]
     names, values = list(columns), np.column_stack(list(columns.values()))
-    left_out = named_codes(names, values, rows)
+    # 9999 is a code as it is written, not after its conversion from psi.
+    factors = {column.name: column.factor or 1 for column in table.columns}
+    codes = named_codes(names, values / list(factors.values()), rows)
+    left_out = [replace(each, value=each.value * factors[each.name]) for each in codes]
     # Sorted, so that not even the rounding depends on the order of the rows.
     order = np.lexsort(values.T)
     order = order[~np.isin(rows[order], [each.number for each in left_out])]
@@ -44,7 +49,7 @@ def table_evidence(columns: Mapping[str, np.ndarray], rows: np.ndarray, settings
         raise ReadError(f"every specimen has a code for no result, such as row {left_out[0].number}")
     values, rows = values[order], rows[order]
     parameters, exact, notes = _MODULI, None, []
-    if not set(names) <= set(CONSTANTS):
+    if table.kind == "energies":
         strains = strain_tensors([settings.loads[name] for name in names], settings.strain)
         brick, volume = Brick(settings.edge), settings.edge**3
         measured, exact = Quantities.alike(names, "N·mm"), moduli_of_energies(values, strains, volume)
@@ -55,10 +60,11 @@ def table_evidence(columns: Mapping[str, np.ndarray], rows: np.ndarray, settings
             return measured.unconstrained(brick.energy(isotropic_stiffness(_MODULI.physical(q)), strains))
 
     elif len(names) == 1:
-        parameters = measured = constants(names)
+        parameters = measured = Quantities.alike(names, table.columns[0].unit)
         exact, typical = values, values.mean()
-        others = "K and G are" if names == ["E"] else f"E and {'G' if names == ['K'] else 'K'} are"
-        notes.append(f"With {names[0]} alone, {others} not identified: add a column of Poisson's ratio.")
+        if table.kind == "constants":
+            others = "K and G are" if names == ["E"] else f"E and {'G' if names == ['K'] else 'K'} are"
+            notes.append(f"With {names[0]} alone, {others} not identified: add a column of Poisson's ratio.")
 
         def model(q: np.ndarray) -> np.ndarray:
             return q

@@ -118,3 +118,55 @@ def test_group_names_stay_text_everywhere(tmp_path):
     assert "With 3 specimens the simple model" in printed
     assert "<i>" not in (tmp_path / "out/report.html").read_text()
     assert (tmp_path / "out/posterior.csv").read_text().splitlines()[1].startswith("'=1+")
+
+
+def test_any_quantity_keeps_its_name_and_unit_from_table_to_export(tmp_path):
+    strengths = {"C30": [38.2, 41.5, 39.0, 40.6], "C50": [58.1, 61.9, 57.4], "trial": [44.0]}
+    rows = [f"{mix};{place + 1};{value}" for mix, values in strengths.items() for place, value in enumerate(values)]
+    (tmp_path / "t.csv").write_text("\n".join(["mix;no;Festigkeit [N/mm²]", *rows]), "utf-8")
+    command = "calibrate", tmp_path / "t.csv", "--column", "festigkeit", "--by", "mix", "--out", tmp_path / "out"
+    printed = run(*command).stdout
+    assert (printed.count("Festigkeit [N/mm²]"), "MPa" in printed, "Poisson" in printed) == (3, False, False)
+    page = (tmp_path / "out/report.html").read_text("utf-8").partition("<body>")[2]
+    assert ("Festigkeit [N/mm²]" in page, " MPa" in page) == (True, False)
+
+    result = scalebridge.load(tmp_path / "out")
+    summary, logs = result.summary()["groups"][0], np.log(strengths["C30"])
+    assert summary["units"] == {"Festigkeit": "N/mm²"}
+    assert summary["posterior"]["Festigkeit"]["characteristic"] == pytest.approx(
+        np.exp(logs.mean() - stats.t.ppf(0.95, 3) * logs.std(ddof=1) * 1.25**0.5), rel=1e-4
+    )
+    assert list(result.sample(5)) == ["group", "Festigkeit"]
+    draws = pd.read_csv(scalebridge.export(tmp_path / "out", tmp_path / "draws.csv"))
+    assert draws.groupby("group")["Festigkeit [N/mm²]"].mean().tolist() == pytest.approx([39.83, 59.13, 44], rel=2e-3)
+
+
+@pytest.mark.parametrize(("heading", "centre", "spread"), [("k [m²]", 1e-17, 2.0), ("cycles", 1e6, 0.5), ("G", 8, 0.1)])
+def test_a_quantity_of_any_size_and_scatter(heading, centre, spread, tmp_path):
+    values = centre * np.random.default_rng(0).lognormal(0, spread, 30)
+    case = calibrated(tmp_path, {heading: values}, column=heading, noise=0.002).cases[0]
+    (found,), logs = case.population.values(), np.log(values)
+    assert found.mean == pytest.approx(values.mean(), rel=0.05, abs=0)
+    expected = np.exp(logs.mean() - stats.t.ppf(0.95, 29) * logs.std(ddof=1) * (31 / 30) ** 0.5)
+    assert found.characteristic == pytest.approx(expected, rel=2e-3, abs=0)
+    assert not any("identified" in note for note in case.notes)
+
+
+def test_the_options_that_a_refusal_names_settle_it(tmp_path):
+    columns = {"E [GPa]": [37.4, 37.6, 38.6, 37.9]}
+    with pytest.raises(ValueError, match=r"--set summary_rows=5;.* --set specimen_rows=5"):
+        calibrated(tmp_path, columns)
+    for setting, count in {
+        "summary_rows=5": 3,
+        "summary_rows=4,5": 2,
+        "specimen_rows=5": 4,
+        "specimen_rows=all": 4,
+    }.items():
+        assert calibrated(tmp_path, columns, overrides=[setting]).cases[0].realisations == count
+    with pytest.raises(ValueError, match="`edge` describes a test of energies"):
+        calibrated(tmp_path, columns, overrides=["specimen_rows=5", "edge=150"])
+
+
+def test_nines_are_a_code_in_any_unit(tmp_path):
+    case = calibrated(tmp_path, {"E [ksi]": [4510, 4620, 99999, 4480]}).cases[0]
+    assert (case.realisations, [each.number for each in case.irregular.outliers]) == (3, [4])

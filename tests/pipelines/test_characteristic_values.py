@@ -83,15 +83,22 @@ def test_poissons_ratio_stays_within_its_bounds_and_keeps_its_shape(tmp_path):
     assert case.population["nu"].characteristic == pytest.approx(np.quantile(poisson, 0.05), abs=0.003)
 
 
-def test_a_small_table_keeps_the_formula_and_says_when_its_data_contradict_it(tmp_path):
+def test_a_small_table_keeps_the_formula_unless_its_data_contradict_it(tmp_path):
     rng = np.random.default_rng(0)
     for shape, contradicts in ((shapes.log_normal, False), (shapes.two_peaks, True), (shapes.three_clusters, True)):
         values = shape(rng, 30)
         case, logs = in_gpa(tmp_path, values), np.log(1000 * values)
         formula = np.exp(logs.mean() - stats.t.ppf(0.95, 29) * logs.std(ddof=1) * (1 + 1 / 30) ** 0.5)
-        assert case.population["E"].characteristic == pytest.approx(formula, rel=1e-4)
+        # Rank 0.05 (30 + 1) lies between the two smallest.
+        ranked = np.exp(np.sort(logs)[:2] @ [0.45, 0.55])
+        assert case.population["E"].characteristic == pytest.approx(ranked if contradicts else formula, rel=1e-4)
         assert case.population["E"].mean == pytest.approx(1000 * values.mean(), rel=0.01)
         assert any("contradict a log-normal" in note for note in case.notes) == contradicts
+
+
+def test_one_weak_specimen_in_ten_is_not_below_the_five_percent_value(tmp_path):
+    case = in_gpa(tmp_path, np.array([30.2, 29.7, 30.5, 21.0, 29.9, 30.8, 29.4, 30.1, 30.6, 29.5]))
+    assert case.population["E"].characteristic == pytest.approx(21_000)
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
