@@ -18,6 +18,7 @@ from scalebridge.surrogates.quantities import Quantities
 MOST_CASES = 8
 _MOST_QUANTITIES = 6
 _MOST_DOTS = 2048
+_LETTERS_ACROSS = 44
 _ENCLOSED = (0.99, 0.9, 0.5)
 
 
@@ -100,6 +101,9 @@ class PosteriorFigures:
                 spreads.plot(positions, 100 * (std / mean)[order], style, label=name)
         means.set(xlabel=self._dimension, ylabel="mean ± standard deviation")
         spreads.set(xlabel=self._dimension, ylabel="standard deviation over mean [%]", ylim=(0, None))
+        if style == "o" and sum(len(str(label)) + 2 for label in labels) > _LETTERS_ACROSS:
+            for axis in (means, spreads):
+                axis.tick_params("x", labelrotation=90)
         if means.lines:
             means.legend()
         return figure

@@ -3,20 +3,22 @@
 import base64
 import io
 import json
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import jinja2
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import number, percent, spread
+from scalebridge.formatting import number, percent, printable, spread
 from scalebridge.names import FigureName
+from scalebridge.reporting.lettering import make_legible
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
 _STYLE: dict[Any, Any] = {
@@ -30,6 +32,8 @@ _STYLE: dict[Any, Any] = {
     # Users' labels stay text, dollar signs and all.
     "text.parse_math": False,
 }
+# rcParams belong to the whole process: of two threads, each would put back what the other had set.
+_DRAWING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,11 @@ def write_report(draft: Draft, template: str, plots: list[Plot], **content: Any)
     for plot in plots:
         image = io.BytesIO()
         with _styled():
-            plot.draw().savefig(image, format="png", dpi=130, pil_kwargs={"compress_level": 3})
+            figure = plot.draw()
+            key = "".join(f" {number}: {label}." for number, label in make_legible(figure).items())
+            figure.savefig(image, format="png", dpi=130, pil_kwargs={"compress_level": 3})
         draft.write(f"figures/{plot.name}.png", image.getvalue())
-        figures[plot.name] = {"caption": plot.caption, "data": base64.b64encode(image.getvalue()).decode()}
+        figures[plot.name] = {"caption": plot.caption + key, "data": base64.b64encode(image.getvalue()).decode()}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("scalebridge.reporting"),
         autoescape=True,
@@ -71,10 +77,11 @@ def write_report(draft: Draft, template: str, plots: list[Plot], **content: Any)
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent, "spread": spread}
-    draft.write("report.html", environment.get_template(template).render(figures=figures, **content).encode())
+    page = environment.get_template(template).render(figures=figures, **content)
+    draft.write("report.html", printable(page).encode())
 
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), np.errstate(invalid="ignore", divide="ignore"):
+    with _DRAWING, matplotlib.style.context(["default", _STYLE]), np.errstate(invalid="ignore", divide="ignore"):
         yield
