@@ -17,7 +17,7 @@ _LEADING = re.compile(NUMBER)
 _MAY_TOUCH = re.compile(rf"""$|\s|{UNIT}|[,;.]?(?:$|\s)|[,;][^\W\d]|[,;]?["']\D|[)\]}}|;±\[]|\(\D|\+/?-|["']$""")
 _CARRIES_ON = re.compile(
     rf"""\s*+(?!{UNIT})(?: [-+−x×*·/^\ufffd]*\s*\.?\d | [*×/^]\s*[\w(] | [eEdD][-+\s]?\d+(?!\w*\s*[=:])
-        | ,\s*(?:{NUMBER})\s*(?:$|,) | (?:thousand|million|billion)\b )""",
+        | ,\s*(?:{NUMBER})\s*(?:$|,|{UNIT}) | (?:thousand|million|billion)\b )""",
     re.VERBOSE,
 )
 _SPREAD = re.compile(r"\s*\+/?-")

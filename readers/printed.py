@@ -21,10 +21,10 @@ _OPENING = re.compile(r"""\{\s*["']""")
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n{}]|\\.)*+'?""")
 # What may stand before a name on its line. Anything else makes it part of a longer name, or of a formula.
 _BEFORE_A_NAME = re.compile(
-    rf"""(?: ^[\W_]*(?<!\w) | [,;:|(\[{{>\#]\s* | (?:\]|\.\.\.)\s*
-        | (?:^|[\s=:])\d[\d.:,/TZ+-]*\)?(?:\s+-)?\s+
+    rf"""(?: ^\W* | [,;:|(\[{{>\#]\s* | (?:\]|\.\.\.)\s*
+        | (?:^[\W\dT]*\d[Z)]? | \b(?i:step|iter|iteration|increment|cycle|time)\s+\d[\d./]*)(?:\s+-)?\s+
         | \b(?:DEBUG|INFO|WARNING|RESULT)(?:\s+-)?\s+
-        | [=:]\s*(?:{NUMBER})\s*(?:{UNIT}|\([^()]*\))?\s+ | =\s*[^\s=]+\s+ )$""",
+        | [=:]\s*(?:{NUMBER})\s*(?:{UNIT}|\([^()]*\))?\s+ | \w=[^\s=]+\s+ )$""",
     re.VERBOSE,
 )
 

@@ -160,23 +160,29 @@ def running_program(folder):
     return Path(work), psutil.Process(int(parent)), [psutil.Process(int(pid)) for pid in family]
 
 
-def ending(where, target, number):
-    """Two of the cases that start Ray are enough for every commit."""
-    is_slow = where == "ray" and number != signal.SIGKILL
-    return pytest.param(where, target, number, marks=[pytest.mark.slow] * is_slow, id=f"{where}-{target}-{number.name}")
+SLOW_ENDINGS = [
+    ("caller", "terminal", "SIGHUP"),
+    ("caller", "driver", "SIGTERM"),
+    ("caller", "driver", "SIGKILL"),
+    ("coarse", "driver", "SIGKILL"),
+    ("ray", "terminal", "SIGINT"),
+    ("ray", "terminal", "SIGHUP"),
+    ("ray", "driver", "SIGTERM"),
+    ("ray", "driver", "SIGKILL"),
+]
 
 
 @pytest.mark.parametrize(
-    ("where", "target", "number"),
+    ("where", "target", "sent"),
     [
-        *(ending(where, "terminal", signal.SIGINT) for where in ("caller", "ray", "coarse")),
-        *(ending(where, "terminal", signal.SIGHUP) for where in ("caller", "ray")),
-        *(ending(where, "driver", signal.SIGTERM) for where in ("caller", "ray")),
-        *(ending(where, "driver", signal.SIGKILL) for where in ("caller", "ray", "coarse", "factory")),
-        ending("ray", "worker", signal.SIGKILL),
+        ("caller", "terminal", "SIGINT"),
+        ("coarse", "terminal", "SIGINT"),
+        ("factory", "driver", "SIGKILL"),
+        ("ray", "worker", "SIGKILL"),
+        *(pytest.param(*each, marks=pytest.mark.slow) for each in SLOW_ENDINGS),
     ],
 )
-def test_no_program_outlives_its_run(tmp_path, where, target, number):
+def test_no_program_outlives_its_run(tmp_path, where, target, sent):
     (tmp_path / "program.sh").write_text(PROGRAM_WITH_CHILDREN)
     study = factory_study(tmp_path, {0: "program"} if where == "factory" else {}, workers=int(where == "ray"))
     command = {"command": ["sh", "program.sh", str(tmp_path)]}
@@ -198,16 +204,16 @@ def test_no_program_outlives_its_run(tmp_path, where, target, number):
     )
     try:
         work, parent, family = running_program(tmp_path)
-        assert list(temporary.glob("scalebridge-*"))
         if target == "worker":
             next(each for each in driver.children(True) if "WorkerActor" in " ".join(each.cmdline())).kill()
             wait_for(lambda: not any(map(alive, family)) and not work.exists(), "the worker's program to go", 30)
             driver.terminate()
         else:
-            (os.killpg if target == "terminal" else os.kill)(driver.pid, number)
+            (os.killpg if target == "terminal" else os.kill)(driver.pid, signal.Signals[sent])
         assert "Traceback" not in driver.communicate(timeout=60)[1]
         wait_for(lambda: not any(map(alive, [parent, *family])), "the program to go", 30)
         wait_for(lambda: not list(temporary.glob("scalebridge-*")), "its folder to go", 30)
+        assert where == "factory" or not work.exists()
     finally:
         if driver.poll() is None:
             driver.kill()

@@ -85,13 +85,19 @@ def test_a_parameter_that_half_of_the_specimens_only_bound_is_not_called_determi
     assert not case.check.passed
 
 
-def test_a_command_as_the_coarse_model(tmp_path):
+def test_a_command_as_the_coarse_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "noisy.py").write_text("make = lambda: lambda number, rng: rng.lognormal(3, 0.1)")
     coarse = {"command": ["awk", 'BEGIN { printf "force = %.17g", 2 * {{ stiffness }} }']}
     study = {"fine": {"factory": "noisy:make", "folder": tmp_path}, "coarse": coarse, "measurements": ["force"]}
     study |= {"prior": {"stiffness": {"mean": 5, "std": 3}}, "realisations": 60, "workers": 0}
     case = scalebridge.upscale(study, tmp_path / "run").cases[0]
     assert case.statistics["stiffness"].mean == pytest.approx(stored(tmp_path / "run", "value").mean() / 2, rel=0.005)
+    assert not [each for each in psutil.process_iter(["cwd", "cmdline"]) if is_keeper(each.info, tmp_path)]
+
+
+def is_keeper(process, folder):
+    return "scalebridge.ensemble.keeper" in (process["cmdline"] or ()) and process["cwd"] == str(folder)
 
 
 @pytest.mark.parametrize(

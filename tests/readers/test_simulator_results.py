@@ -71,7 +71,7 @@ def test_a_number_is_read_whole(read, written, value):
         *["1,5", "1,234.5", "1.234,5", "1.2.3", "1.5e", "1.5E+", "1.5 E+03", "1.5 x 10^3"],
         *["1.5×10³", "1.5*10**3", "10^3", "10³", "2*1.5", "2 * pi", "0x1A", "1.5k"],
         *["2j", "1+2j", "1.5(3)e-5", "12:30", "2027-01-02", "1.5-2.5", "1.5-100", "1.5 2.5"],
-        *["1.5\t2.5", "1.5, 2.5", "1.2345-1.2345", "1.23451.2345", "[1.5]", "3 million", "information", ""],
+        *["1.5\t2.5", "1.5, 2.5 mm", "1.2345-1.2345", "1.23451.2345", "[1.5]", "3 million", "information", ""],
     ],
 )
 def test_or_not_at_all(read, written):
@@ -85,6 +85,8 @@ def test_or_not_at_all(read, written):
         "energy = 10\nkinetic energy = 0.01",
         "energy = 10\nkinetic_energy = 1\nd/energy = 2\nold.energy = 3\nx - energy = 4\nenergy2 = 5\nΔenergy = 6",
         "energy = 10\nEnergy = 0.01\n(kinetic) energy = 1\ntime = 1 kinetic energy = 2\nkinetic   energy = 3",
+        "energy = 10\n=== kinetic energy = 1 ===\nphase 2 energy = 2",
+        "energy = 1\n2027-01-02T12:00:01Z energy = 10",
         "energy = 1\nstep 5: energy = 10",
         "energy = 1\nstep 5 energy = 10",
         "energy = 1\n12:00:01,123 - INFO - energy = 10",
