@@ -27,7 +27,7 @@ fi
 # `ray submit` forwards no environment, so the login shell has to provide it.
 cat >"$base/activate" <<END
 export PATH="$base/env/bin:\$PATH"
-export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=auto
+export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=auto RAY_memory_monitor_refresh_ms=0
 export SCALEBRIDGE_RUNS="${2:-runs}"
 END
 # Only for interactive shells that were given a command, as Ray's are: your own logins stay as they were.

@@ -29,6 +29,8 @@ fi
 # A token, a folder and ports of its own keep this job apart from others on the same nodes.
 RAY_AUTH_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled://
+# So that a realisation that exhausts the memory is killed and recorded, and not its worker.
+export RAY_memory_monitor_refresh_ms=0
 scratch=$(mktemp -d /tmp/sb.XXXXXX)
 steps=()
 # Never `ray stop`, which would end other jobs' Ray too.
