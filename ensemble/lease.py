@@ -18,6 +18,7 @@ from scalebridge.ensemble.errors import RefusedError, RunError
 
 TERM_SECONDS = 12.0
 _RENEWALS_PER_TERM = 6
+_MOST_REFUSALS = 5
 _RELEASED = "released"
 _STORAGE_ERRORS = (OSError, RefusedError, RunError)
 
@@ -114,12 +115,15 @@ class Lease:
 
     def _write(self, record: Record, words: str) -> bool:
         with self._writing:
-            while not self._lost:
+            for _ in range(_MOST_REFUSALS):
+                if self._lost:
+                    return False
                 started, text = time.time(), f"{words} {secrets.token_hex(8)}"
                 # A write whose answer went astray is refused when it is sent again: the record says what happened.
                 entry = record.replace(self._entry, text) or record.read()
                 if entry and entry.text == text:
                     self._entry, self._renewed = entry, started
                     return True
-                self._entry, self._lost = entry, not (entry and entry.text.startswith(self.holder))
-            return False
+                self._lost = entry != self._entry and not (entry and entry.text.startswith(self.holder))
+                self._entry = entry
+        raise RunError("the storage keeps refusing to write the driver's lease: it must support conditional writes")

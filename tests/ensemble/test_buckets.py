@@ -232,6 +232,13 @@ def test_a_server_that_ignores_conditions_is_refused(proxy, url):
         fill(url, 4)
 
 
+def test_a_server_that_refuses_every_condition_is_named_as_the_cause(proxy, url):
+    fill(url, 4)
+    proxy.fault = lambda each: error(412, "PreconditionFailed") if "if-match" in each.headers else proxy.forward(each)
+    with pytest.raises(RunError, match="must support conditional writes"):
+        fill(url, 8)
+
+
 @pytest.fixture
 def no_variables(proxy, monkeypatch):
     for name in (*KEYS, "AWS_ENDPOINT_URL"):
