@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence, Set
 from difflib import get_close_matches
 from importlib import resources
@@ -16,6 +17,15 @@ from scalebridge.configs.keys import assign, describe
 from scalebridge.configs.learning import LearningStudy
 
 _LARGEST_FILE = 200_000
+# Text copied from a page has no-break spaces, which YAML takes for letters: a key would leave its section unnoticed.
+_SPACES_OF_THE_SYNTAX = re.compile(rb"(?:^-?|[:,-])(?: |\xc2\xa0)+", re.MULTILINE)
+_REMEDIES = {
+    "\\t": "indent with spaces, not tabs",
+    "'`'": "remove the lines of backticks",
+    "unacceptable character": "save it as UTF-8",
+    "unknown escape": "put a path with backslashes in single quotes",
+    "escape sequence": "put a path with backslashes in single quotes",
+}
 
 Settings = TypeVar("Settings", bound=Section)
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -63,7 +73,7 @@ def _require_used(section: Section, typed: Set[str], at: str = "") -> None:
 
 def _schema_for(entries: Sequence[tuple[Any, Any]], schemas: Sequence[type[Study]]) -> type[Study]:
     kinds, given = [value for key, value in entries if str(key).lower() == "kind"], _given(entries)
-    kind = str(kinds[-1]).lower() if kinds else "concrete"
+    kind = str(kinds[-1] or "").lower() if kinds else "concrete"
     if kind == "concrete" and given & {"fine", "coarse"}:
         kind = "custom"
     if not (own := [schema for schema in schemas if schema.kind_name() == kind]):
@@ -146,6 +156,7 @@ def _read(source: Source, known: Mapping[str, str]) -> Layer:
         raise StudyError(f"cannot read the study {source}: {error.strerror}") from None
     if len(content) > _LARGEST_FILE:
         raise StudyError(f"{source} is larger than a study file may be ({_LARGEST_FILE // 1000} kB)")
+    content = _SPACES_OF_THE_SYNTAX.sub(lambda spaces: spaces[0].replace(b"\xc2\xa0", b" "), content)
     settings = _parse(content, str(source))
     if not isinstance(settings, Mapping):
         raise StudyError(f"{source} holds no `key: value` lines; `scalebridge preset concrete` prints an example")
@@ -158,7 +169,9 @@ def _parse(content: str | bytes, origin: str) -> Any:
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        raise StudyError(f"{origin}{where} is not valid YAML: {getattr(error, 'problem', None) or error}") from None
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        remedy = next((f"; {remedy}" for sign, remedy in _REMEDIES.items() if sign in problem), "")
+        raise StudyError(f"{origin}{where} is not valid YAML: {problem}{remedy}") from None
 
 
 def _parse_override(text: str) -> tuple[str, Any]:

@@ -15,7 +15,9 @@ _PLAIN = re.compile(r"[-+]?(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,3}))?")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([.,]\d{3})+")
 _DECIMAL_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _NO_RESULT = re.compile(r"|[-–—]+|n[./]?a\.?|nan|null|#[^\d#].*|err:\d+", re.IGNORECASE)
-_BARE = str.maketrans({" ": None, "'": None, "’": None, "−": "-"})
+_BARE = str.maketrans(
+    {" ": None, "'": None, "’": None, "−": "-"} | dict(zip("０１２３４５６７８９．，－", "0123456789.,-", strict=True))
+)
 
 
 class Stored(str):

@@ -141,3 +141,25 @@ def test_a_presets_keys_that_an_override_leaves_unused_are_dropped(tmp_path):
 def test_a_misspelt_preset_is_suggested():
     with pytest.raises(StudyError, match=r"did you mean concrete\?"):
         load_study("concret")
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
+    text = "kind: concrete\ninclusions: [5, 10]\nmaterial:\n  matrix: 20000\n"
+    (tmp_path / "study.yaml").write_text(text.replace(" ", "\xa0"), "utf-8")
+    assert load_study(tmp_path / "study.yaml") == load_study("concrete", ["inclusions=[5,10]", "material.matrix=20000"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"material:\n\tmatrix: 20000\n", "line 2 .* indent with spaces"),
+        (b"```yaml\nrealisations: 20\n```\n", "line 1 .* backticks"),
+        ("# Prüfkörper\nrealisations: 20\n".encode("cp1252"), "save it as UTF-8"),
+        (b'image: "C:\\scans\\core.tif"\n', "single quotes"),
+        (b"kind:\n", "kind: '' is not one of"),
+    ],
+)
+def test_a_slip_in_the_yaml_is_answered_with_its_remedy(content, message, tmp_path):
+    (tmp_path / "study.yaml").write_bytes(content)
+    with pytest.raises(StudyError, match=message):
+        load_study(tmp_path / "study.yaml")

@@ -26,6 +26,7 @@ def read(tmp_path, content, **request):
         'mix,E_MPa\nA,"37,400.5"\nA,"36,100"\nB,4e4\nB,\n',
         "sep=;\nmix;E-Modul [N/mm²]\nA;37.400,5\nA;36.100\nB;40.000".encode("cp1252"),
         "mix|E / kN/mm2\nA|37.4005\nA|36.1\nmix|E / kN/mm2\nB|40".encode("utf-16"),
+        "mix,E [GPa]\nA,３７．４００５\nA,36.1\nB,４０",
         "mix,E\n,GPa\nA,37.4005\nA,36.1\nB,40",
         "E [GPa],measured at 28 days\n\nmix,batch,E [GPa]\nA,1,37.4005\nA,1,36.1\nB,2,40",
     ],
