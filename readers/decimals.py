@@ -53,10 +53,12 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def readings(cells: Sequence[str]) -> list[Reading | None]:
-    """The likeliest number in each cell of a column, also in `±0.64` or `1,7 %`."""
+    """The likeliest number in each cell of a column, also in `±0.64`, `37.9 ± 0.6` or `1,7 %`."""
     marks = decimal_marks(cells)
     decimal = marks.pop() if len(marks) == 1 else None
-    return [_reading(cell if isinstance(cell, Stored) else cell.strip("±%"), decimal) for cell in cells]
+    return [
+        _reading(cell if isinstance(cell, Stored) else cell.strip("±%").partition("±")[0], decimal) for cell in cells
+    ]
 
 
 def parse_numbers(cells: Sequence[tuple[int, str]], heading: str, decimal: str | None) -> np.ndarray:

@@ -18,7 +18,8 @@ from scalebridge.surrogates.quantities import Quantities
 MOST_CASES = 8
 _MOST_QUANTITIES = 6
 _MOST_DOTS = 2048
-_LETTERS_ACROSS = 44
+_LETTERS_ACROSS, _INCHES_A_LETTER = 44, 0.08
+_MOST_IN_AN_INNER_LEGEND = 4
 _ENCLOSED = (0.99, 0.9, 0.5)
 
 
@@ -33,6 +34,14 @@ class PosteriorFigures:
 
     def _name(self, case: Case) -> str:
         return f"{self._dimension} {case.label}" if self._dimension else "posterior"
+
+    def _legend(self, figure: Figure, axis: Any) -> None:
+        if len(self._cases) <= _MOST_IN_AN_INNER_LEGEND:
+            axis.legend()
+            return
+        longest = min(max(len(self._name(case)) for case in self._cases), _LETTERS_ACROSS)
+        figure.set_figwidth(figure.get_figwidth() + _INCHES_A_LETTER * longest + 0.6)
+        figure.legend(*axis.get_legend_handles_labels(), loc="outside right center")
 
     def densities(self) -> Figure:
         count = len(self._shown)
@@ -49,7 +58,7 @@ class PosteriorFigures:
             close.set(xlabel=_label(self._parameters, column), title="posterior")
         axes[0].set_ylabel("density")
         axes[count].set_ylabel("density")
-        axes[-1].legend()
+        self._legend(figure, axes[-1])
         return figure
 
     def measurements(self) -> Figure:
@@ -66,7 +75,7 @@ class PosteriorFigures:
                 _density(axis, case.measurements.coarse[:, column], color=colour(index), label=self._name(case))
             axis.set_xlabel(_label(measured, column))
         axes[0].set_ylabel("density")
-        axes[-1].legend()
+        self._legend(figure, axes[-1])
         return figure
 
     def joint(self) -> Figure:
@@ -102,6 +111,8 @@ class PosteriorFigures:
         means.set(xlabel=self._dimension, ylabel="mean ± standard deviation")
         spreads.set(xlabel=self._dimension, ylabel="standard deviation over mean [%]", ylim=(0, None))
         if style == "o" and sum(len(str(label)) + 2 for label in labels) > _LETTERS_ACROSS:
+            longest = min(max(len(str(label)) for label in labels), _LETTERS_ACROSS)
+            figure.set_figheight(figure.get_figheight() + _INCHES_A_LETTER * longest)
             for axis in (means, spreads):
                 axis.tick_params("x", labelrotation=90)
         if means.lines:

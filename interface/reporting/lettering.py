@@ -9,11 +9,13 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.category import StrCategoryFormatter
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 
 from scalebridge.formatting import printable
 
 _FAMILY = "DejaVu Sans"
+# Longer entries of a legend, or labels of ticks, would leave no room for the plot.
 _LONGEST = 48
 
 
@@ -21,21 +23,22 @@ def make_legible(figure: Figure) -> dict[str, str]:
     """Returns the key: for each number, the label that it stands for."""
     numbers: dict[str, str] = {}
 
-    def lettered(text: str) -> tuple[str, list[str]]:
+    def lettered(text: str, is_entry: bool) -> tuple[str, list[str]]:
         shown = printable(text)
         families = _families("".join(sorted(set(shown) - {"\n"})))
-        if families and max(map(len, shown.split("\n"))) <= _LONGEST:
+        if families and not (is_entry and len(shown) > _LONGEST):
             return shown, families
         return numbers.setdefault(shown, f"†{len(numbers) + 1}"), [_FAMILY]
 
+    entries = {text for legend in figure.findobj(Legend) for text in legend.get_texts()}
     for text in figure.findobj(Text):
-        shown, families = lettered(text.get_text())
+        shown, families = lettered(text.get_text(), text in entries)
         text.set(text=shown, fontfamily=families)
     for ruler in (ruler for axes in figure.axes for ruler in (axes.xaxis, axes.yaxis)):
         # These are written anew whenever the figure is drawn.
         if isinstance(formatter := ruler.get_major_formatter(), StrCategoryFormatter):
             places = ruler.get_majorticklocs()
-            labels = [lettered(text) for text in formatter.format_ticks(places)]
+            labels = [lettered(text, True) for text in formatter.format_ticks(places)]
             fallbacks = [_FAMILY, *(family for _, families in labels for family in families)]
             ruler.set_ticks(places, [shown for shown, _ in labels], fontfamily=list(dict.fromkeys(fallbacks)))
     return {number: label for label, number in numbers.items()}

@@ -51,6 +51,10 @@ class Tally:
         margin = 1.5 * math.sqrt(self.high / self.low)
         return not self.low / margin < reading.value < self.high * margin
 
+    def is_near_mean(self, reading: Reading) -> bool:
+        """Within a quarter of a standard deviation, as a mean is after one value was corrected."""
+        return 16 * (reading.value - self.mean) * (reading.value - self.mean) * len(self.values) < self.squares
+
     def matches(self, reading: Reading, is_labelled: bool) -> list[str]:
         """The statistics that it equals. With a label, they may come from the specimens before these were rounded."""
         if not self.values:
@@ -82,6 +86,8 @@ class Tally:
         yield "minimum", self.low, 1
         yield "maximum", self.high, 1
         yield "median", self._median(), 1
+        for end, value in (("lowest", self.low), ("highest", self.high)) if count > 2 else ():
+            yield f"mean, without the {end},", (count * self.mean - value) / (count - 1), 1
 
     def _median(self) -> float:
         new = self.values[len(self._sorted) :]

@@ -8,6 +8,7 @@
 +2  at most, for the same statistic in other columns
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -56,7 +57,9 @@ class Candidate:
         for index, (column, numbers) in enumerate(zip(table.labels, table.beside, strict=True)):
             cell, before, after = column[place], [column[each] for each in earlier], [column[each] for each in later]
             own = fit(cell, before, after[0] if after else "")
-            if own is Fit.CONTINUES and _is_measured(numbers, earlier):
+            if _counts_on(numbers, earlier, place):
+                own = Fit.CONTINUES
+            elif own is Fit.CONTINUES and _is_measured(numbers, earlier):
                 own = Fit.NEUTRAL
             elif own is Fit.BREAKS and not shape(cell) and _is_measured(numbers, earlier):
                 own = Fit.DIFFERS
@@ -113,7 +116,9 @@ class Candidate:
                 points = 0
             else:
                 continue
-            points += self.label_points - 2 * self.continues + self._other_columns(block, statistic)
+            points += (
+                self.label_points - self.continues * (1 if self.breaks else 2) + self._other_columns(block, statistic)
+            )
             yield self._suspect(statistic, block, points)
 
     def unmatched(self, block: Block) -> Suspect:
@@ -121,8 +126,8 @@ class Candidate:
         column, reading = self.table.first_reading(self.place)
         tally, points = block.tally(column), 0
         if self.breaks and not self.continues:
-            is_unlike = len(tally.values) > 2 and (tally.is_far(reading) or tally.is_finer(reading))
-            points = SURE if self.has_word else DOUBTFUL if self.has_sign or is_unlike else 1
+            is_odd = tally.is_far(reading) or tally.is_finer(reading) or tally.is_near_mean(reading)
+            points = SURE if self.has_word else DOUBTFUL if is_odd and len(tally.values) > 2 else 1
         elif self.has_word and (self.breaks or not self.continues):
             points = DOUBTFUL
         return self._suspect(None, block, points)
@@ -153,6 +158,15 @@ class Candidate:
     def _suspect(self, statistic: str | None, block: Block, points: int) -> Suspect:
         first, last = sorted(self.table.numbers[block.places[end]] for end in (0, -1))
         return Suspect(self.table.numbers[self.place], statistic, (first, last), points, self.label)
+
+
+def _counts_on(numbers: Readings, earlier: Sequence[int], place: int) -> bool:
+    """As 40 or 50 after 10, 20 and 30. No statistic of theirs lies just beyond them."""
+    values = [reading.value for each in (*earlier[-3:], place) if (reading := numbers[each])]
+    steps = [second - first for first, second in pairwise(values)]
+    if len(steps) < 3 or not steps[0]:
+        return False
+    return math.isclose(steps[0], steps[1]) and any(math.isclose(steps[2], times * steps[0]) for times in (1, 2))
 
 
 def _is_measured(numbers: Readings, places: Sequence[int]) -> bool:

@@ -74,7 +74,8 @@ def fit(cell: str, before: Sequence[str], after: str) -> Fit:
             return Fit.CONTINUES if "9" in own else Fit.NEUTRAL
         if "9" not in own:
             return Fit.BREAKS
-        if own in shapes or own.startswith(shape(last)):
+        # 3b and 3* go on from 3, but 1-3 does not.
+        if own in shapes or (own.startswith(shape(last)) and own.count("9") == shape(last).count("9")):
             return Fit.NEUTRAL if own == "9" else Fit.CONTINUES
         return Fit.NEUTRAL if cell == after else Fit.DIFFERS
     if len(before) > 1 and _is_next(last, before[-2]):
