@@ -97,10 +97,10 @@ def test_another_study_and_a_second_driver_change_nothing(tmp_path):
 
 
 def test_the_users_own_files_are_not_overwritten(tmp_path):
-    (tmp_path / "study.yaml").write_text("# my notes")
-    with pytest.raises(RefusedError, match=r"study\.yaml"):
+    (tmp_path / "summary.json").write_text("# my notes")
+    with pytest.raises(RefusedError, match=r"summary\.json"):
         fill(tmp_path, 4)
-    assert [path.name for path in tmp_path.iterdir()] == ["study.yaml"]
+    assert [path.name for path in tmp_path.iterdir()] == ["summary.json"]
 
 
 def test_a_store_from_a_newer_release_is_refused(tmp_path):
