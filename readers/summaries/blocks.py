@@ -13,7 +13,7 @@ PICKED = ("median", "minimum", "maximum")
 """Rounded specimens often tie with these."""
 CENTRAL = ("mean", *PICKED)
 """Those that lie among the specimens."""
-_MOST_INSERTED = 100
+_LONG_BLOCK, _MOST_INSERTED = 1000, 100
 
 
 @dataclass
@@ -55,19 +55,22 @@ class Tally:
         """Within a quarter of a standard deviation, as a mean is after one value was corrected."""
         return 16 * (reading.value - self.mean) * (reading.value - self.mean) * len(self.values) < self.squares
 
-    def matches(self, reading: Reading, is_labelled: bool) -> list[str]:
-        """The statistics that it equals. With a label, they may come from the specimens before these were rounded."""
+    def matches(self, reading: Reading, is_labelled: bool, is_likely: bool = False) -> list[str]:
+        """The statistics that it equals. With a label, they may come from the specimens before these were rounded.
+
+        The median of a long block is dear to keep up, and is tried only for a row that `is_likely` a summary.
+        """
         if not self.values:
             return []
         is_generous = is_labelled or self.is_finer(reading) or self.is_far(reading)
         own, theirs = (reading.step / 2, self.step / 2) if is_generous else (min(reading.step, self.step) / 2, 0)
         return [
             name
-            for name, value, sensitivity in self._statistics()
+            for name, value, sensitivity in self._statistics(is_likely or len(self.values) < _LONG_BLOCK)
             if abs(reading.value - value) <= own + sensitivity * theirs + 1e-13 * abs(value)
         ]
 
-    def _statistics(self) -> Iterator[tuple[str, float, float]]:
+    def _statistics(self, with_median: bool) -> Iterator[tuple[str, float, float]]:
         """Each with the factor by which the specimens' rounding may move it."""
         count = len(self.values)
         yield "mean", self.mean, 1
@@ -85,7 +88,8 @@ class Tally:
         yield "range", self.high - self.low, 1
         yield "minimum", self.low, 1
         yield "maximum", self.high, 1
-        yield "median", self._median(), 1
+        if with_median:
+            yield "median", self._median(), 1
         for end, value in (("lowest", self.low), ("highest", self.high)) if count > 2 else ():
             yield f"mean, without the {end},", (count * self.mean - value) / (count - 1), 1
 

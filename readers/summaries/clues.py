@@ -107,7 +107,7 @@ class Candidate:
         is_far = tally.is_far(reading) and not (
             following and 0.8 * reading.value < following.value < 1.25 * reading.value
         )
-        for statistic in tally.matches(reading, is_labelled):
+        for statistic in tally.matches(reading, is_labelled, self.label_points >= DOUBTFUL):
             if statistic in CENTRAL:
                 points = (statistic == "mean" and count > 2) + tally.is_finer(reading) * (3 if count > 2 else count - 1)
             elif is_far:
