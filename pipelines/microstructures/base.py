@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.findings import Remarks
 
 
@@ -25,9 +26,14 @@ class Microstructure(ABC):
     def draw(self, case: int, realisation: int) -> Any:
         """The specimen, which depends on the study's seed and these two numbers alone."""
 
+    def material(self) -> VoxelImage:
+        """The image that its specimens are cut from, or else a typical one of them."""
+        image: VoxelImage = self.draw(0, 0).voxels()
+        return image
+
     def phase_shares(self) -> np.ndarray:
         """Of the volume, for each label of its specimens."""
-        return self.draw(0, 0).voxels().shares()
+        return self.material().shares()
 
     def digest(self) -> str | None:
         """Of the users' image that its specimens are cut from, as it was read."""

@@ -63,8 +63,8 @@ class Windows(Microstructure):
             self._scan, self._shapes[case], realisation_rng(self._seed, realisation, self._streams[case])
         )
 
-    def phase_shares(self) -> np.ndarray:
-        return self._scan.shares()
+    def material(self) -> VoxelImage:
+        return self._scan
 
     def digest(self) -> str:
         return self._scan.digest(self._properties)

@@ -1,13 +1,15 @@
 """Darcy flow: the dissipation under unit pressure gradients, from the solver or from a network with bounds."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.resources import require_memory, usable_memory
 from scalebridge.errors import InputError
-from scalebridge.geometry.image import Voxelisable
+from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
@@ -20,16 +22,24 @@ from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 if TYPE_CHECKING:
     from scalebridge.configs.porous import PorousStudy, Surrogate, TwoScaleStudy
 
+_NOT_WORTH_COUNTING = 2**26
 _BYTES_PER_SQUARE = {"fem": 20_000, "pixels": 200}
 
 
 class Diffusion(Physics):
     """For specimens of at most this shape: those of a study, or one image."""
 
-    def __init__(self, darcy: Darcy, shape: tuple[int, ...], voxel: Sequence[float] | None, fields: int = 0) -> None:
-        """`fields`: for how many axes they are kept."""
+    def __init__(
+        self,
+        darcy: Darcy,
+        shape: tuple[int, ...],
+        voxel: Sequence[float] | None,
+        fields: int = 0,
+        source: Microstructure | None = None,
+    ) -> None:
+        """`fields`: for how many axes they are kept. A study's `source` gives its specimens."""
         self._darcy, self._fields, dimensions = darcy, bool(fields), len(shape)
-        self.chunk, self.worker_bytes = voxel_chunk(shape), darcy.bytes_needed(shape, len(set(voxel or ())) < 2, fields)
+        self.chunk, self._footprint, self._source = voxel_chunk(shape), darcy.footprint(shape, voxel, fields), source
         k = Output(
             dict.fromkeys(("row", "column") if darcy.boundary == "periodic" else ("axis",), dimensions),
             "1",
@@ -48,12 +58,29 @@ class Diffusion(Physics):
                 vectors, "1", "flux at voxel centres under a unit mean gradient", "float32", is_field=True
             )
 
-    def flow(self, specimen: Voxelisable, axes: Sequence[int] | None = None) -> Permeability:
-        return self._darcy.solve(specimen.voxels(), axes, self._fields)
+    @cached_property
+    def worker_bytes(self) -> int:  # type: ignore[override]
+        """Without a source, the least: one image is not yet read, and `flow` looks at what it holds."""
+        footprint = self._footprint
+        if footprint.most < _NOT_WORTH_COUNTING:
+            return footprint.most
+        if self._source is None or footprint.least > usable_memory():
+            return footprint.least
+        return footprint.of(self._source.material())
+
+    def flow(self, image: VoxelImage, axes: Sequence[int] | None = None) -> Permeability:
+        """Of one image. It is refused if the solve would not fit in memory."""
+        if self._footprint.most >= _NOT_WORTH_COUNTING and self._footprint.most > usable_memory():
+            require_memory(
+                self._footprint.of(image),
+                f"flow through this image of {' × '.join(map(str, image.shape))}",
+                "crop it, filter out any voxel-sized noise, or use a larger machine",
+            )
+        return self._darcy.solve(image, axes, self._fields)
 
     def measure(self, specimen: Voxelisable) -> Values:
         image = specimen.voxels()
-        flow = self.flow(image)
+        flow = self._darcy.solve(image, fields=self._fields)
         values: Values = {"k": flow.k if flow.boundary == "periodic" else np.diag(flow.k), "porosity": flow.porosity}
         if not flow.fields:
             return values
@@ -70,8 +97,8 @@ class Diffusion(Physics):
 class NetworkDiffusion(Diffusion):
     """A network's answer where its bounds are close enough, and the solver's where they are not."""
 
-    def __init__(self, darcy: Darcy, shape: tuple[int, ...], surrogate: "Surrogate") -> None:
-        super().__init__(darcy, shape, None)
+    def __init__(self, darcy: Darcy, source: Microstructure, surrogate: "Surrogate") -> None:
+        super().__init__(darcy, source.largest, None, source=source)
         self._surrogate = surrogate
         self.outputs = {
             **self.outputs,
@@ -107,10 +134,10 @@ def diffusion(study: "PorousStudy", microstructure: Microstructure) -> Diffusion
         study.conditions, SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc), properties_of(phases)
     )
     if not study.surrogate:
-        return Diffusion(darcy, shape, voxel, len(shape) * study.keeps_fields)
+        return Diffusion(darcy, shape, voxel, len(shape) * study.keeps_fields, microstructure)
     if len(shape) != 2 or phases or len(set(voxel or ())) > 1:
         raise InputError("a surrogate takes 2-D images of square pixels with one pore phase only")
-    return NetworkDiffusion(darcy, shape, study.surrogate)
+    return NetworkDiffusion(darcy, microstructure, study.surrogate)
 
 
 class CellTangent(Physics):

@@ -4,7 +4,7 @@ Every system here is a network of links, such as bars or voxel faces, in the sta
 W = ½ Σ weight × (stretch x + imposed)². Our kernels use its structure; the libraries take it assembled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
@@ -42,6 +42,10 @@ class Assembly:
     """For each specimen, b (unknowns,) such that W is at most Σ b × residual² too high. Without, that is estimated."""
     factorisable: bool = False
     """It is flat or small enough for a direct solve."""
+    contrasting: bool = False
+    """Its weights differ by many orders of magnitude, and a few unknowns may have very many links."""
+    excess: Callable[[np.ndarray], float] | None = None
+    """In place of `bounds`, for one specimen: from the links' forces, by how much W is at most too high."""
 
 
 class System(Protocol):
@@ -77,6 +81,11 @@ class LinearSolver(Protocol[AnySystem]):
     def solve(self, system: AnySystem) -> Solution:
         """Raises NotConvergedError unless every energy is within the tolerance."""
         ...
+
+
+def relative_excess(excess: float, found: float) -> float:
+    """The relative error of an energy that is too high by at most `excess`."""
+    return np.inf if excess >= found else excess / (found - excess)
 
 
 def not_converged(reached: float, tolerance: float) -> NotConvergedError:

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import SuperLU, cg, splu
 
 from scalebridge.solvers.errors import NotConvergedError
-from scalebridge.solvers.linear.interface import Assembly, Solution, System, not_converged
+from scalebridge.solvers.linear.interface import Assembly, Solution, System, not_converged, relative_excess
 
 _MOST_REFINEMENTS = 20
 _REDUCTION, _DEEPEST_REDUCTION = 1e-5, 1e-9
@@ -107,6 +107,8 @@ class LibrarySolver:
             energy, residual = force @ stretched / 2, -(network.stretch.T @ force)
             if network.bounds is not None:
                 error = network.bounds[specimen] @ residual**2 / energy
+            elif network.excess:
+                error = relative_excess(network.excess(force), energy)
             if error <= self._tolerance:
                 return energy, error
             if network.bounds is not None:
@@ -114,6 +116,6 @@ class LibrarySolver:
             correction = inverse.apply(residual, reduction)
             unknowns += correction
             stretched = stretched + network.stretch @ correction
-            if network.bounds is None:
+            if network.bounds is None and not network.excess:
                 error = abs(correction @ residual) / (2 * energy)
         raise not_converged(error, self._tolerance)

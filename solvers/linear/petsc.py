@@ -13,17 +13,24 @@ from scalebridge.solvers.linear.interface import Assembly
 from scalebridge.solvers.linear.library import normal_matrix
 
 _serial_numbers = itertools.count()
+# The default is Chebyshev's, which at high contrast underestimates the spectrum and makes the cycle indefinite.
+_SAFE_SMOOTHER = {"mg_levels_ksp_type": "richardson", "mg_levels_pc_type": "sor"}
+# An island's level is coupled to all its surface. Smoothing or squaring would couple that surface to itself.
+_SPARSE_COARSENING = {"pc_gamg_agg_nsmooths": 0, "pc_gamg_aggressive_coarsening": 0}
 
 
 class Krylov:
     """Conjugate gradients with `preconditioner`, except where the options, which are PETSc's own, say otherwise."""
 
     def __init__(
-        self, matrix: Any, positions: np.ndarray | None, options: Mapping[str, object], preconditioner: str
+        self, matrix: Any, network: Assembly | None, options: Mapping[str, object], preconditioner: str
     ) -> None:
-        given = _without_dashes(options)
+        given, positions = _without_dashes(options), network.positions if network else None
         threshold = {"pc_gamg_threshold": 0.01} if preconditioner == "gamg" and "pc_type" not in given else {}
-        settings = {"ksp_type": "cg", "pc_type": preconditioner, **threshold, **given}
+        contrasting = bool(threshold and network and network.contrasting)
+        coarsening, smoother = (_SPARSE_COARSENING, _SAFE_SMOOTHER) if contrasting else ({}, {})
+        settings = {"ksp_type": "cg", "pc_type": preconditioner, **threshold, **coarsening, **given}
+        self._smoother = {name: value for name, value in smoother.items() if name not in given}
         matrix.setOption(PETSc.Mat.Option.SPD, True)
         if positions is not None and settings["pc_type"] == "gamg":
             coordinates = PETSc.Vec().createWithArray(
@@ -42,16 +49,22 @@ class Krylov:
             self.ksp.setFromOptions()
         except PETSc.Error as error:
             raise ProblemError(f"PETSc rejects the options {dict(options)}: {str(error).splitlines()[-1]}") from error
-        self._chooses_accuracy = "ksp_rtol" not in given
+        self._chooses_accuracy, self._database = "ksp_rtol" not in given, database
 
     def solve(self, right_side: Any, solution: Any, reduction: float) -> int:
         """Gives the iterations."""
         if self._chooses_accuracy:
             self.ksp.setTolerances(rtol=reduction)
+        # Only a solve with several levels reads these, and PETSc would warn at exit if they were left unread.
+        for name, value in self._smoother.items():
+            self._database.setValue(name, value)
         try:
             self.ksp.solve(right_side, solution)
         except PETSc.Error as error:
             raise ProblemError(f"PETSc cannot solve this with its options: {str(error).splitlines()[-1]}") from error
+        finally:
+            for name in self._smoother:
+                self._database.delValue(name)
         code, iterations = self.ksp.getConvergedReason(), self.ksp.getIterationNumber()
         if code < 0:
             reason = next(name for name, value in vars(PETSc.KSP.ConvergedReason).items() if value == code)
@@ -92,7 +105,7 @@ class PetscInverse:
 
     def _adopt(self, matrix: Any) -> None:
         self._matrix, (self._solution, self._right_side) = matrix, matrix.createVecs()
-        self.krylov = Krylov(matrix, self._network.positions, self._options, self._preconditioner)
+        self.krylov = Krylov(matrix, self._network, self._options, self._preconditioner)
 
     def assemble(self, weights: np.ndarray) -> None:
         if self._network.positions is None:

@@ -110,7 +110,7 @@ def _solve_together(share: Assembly, start: _Start) -> tuple[Solution, list[int]
     scaled = csr_arrays((share.stretch * root[:, None]).tocsr())
     stretch = PETSc.Mat().createAIJ(sizes, bsize=(1, block), csr=scaled, comm=WORLD)
     matrix = stretch.transposeMatMult(stretch)
-    krylov = Krylov(matrix, share.positions, start.options, "gamg")
+    krylov = Krylov(matrix, share, start.options, "gamg")
 
     (solution, stretched), (residual, correction) = stretch.createVecs(), matrix.createVecs()
     unknowns, energies, errors, iterations = [], [], [], 0

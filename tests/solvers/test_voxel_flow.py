@@ -96,8 +96,6 @@ HARD = {
 
 @pytest.mark.parametrize("case", HARD)
 def test_hard_images_are_right_by_default(solver, case):
-    if (solver.backend, case) == ("petsc", "noise at 1e9"):
-        solver = SolverChoice("petsc", 1e-4, petsc_options={"ksp_type": "preonly", "pc_type": "cholesky"})
     for seed in range(12 if solver.backend == "auto" else 3):
         phases, values, spacing = HARD[case](np.random.default_rng(seed))
         assert_right(solver, phases, values, BOUNDARIES[seed % 3], spacing)

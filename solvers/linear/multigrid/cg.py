@@ -12,23 +12,30 @@ import numpy as np
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
 from scalebridge.solvers.kernels.lanes import WIDTH
 from scalebridge.solvers.kernels.team import STOP, barrier, read, run_team, share
-from scalebridge.solvers.linear.interface import Solution, System, not_converged
+from scalebridge.solvers.linear.interface import Solution, System, not_converged, relative_excess
 from scalebridge.solvers.linear.multigrid import stencils
-from scalebridge.solvers.linear.multigrid.cycle import Cycle, GridOperator, Multigrid, mirror, run_cycle
+from scalebridge.solvers.linear.multigrid.cycle import (
+    LARGEST_CONTRAST_IN_SINGLE,
+    Cycle,
+    GridOperator,
+    Multigrid,
+    mirror,
+    run_cycle,
+)
+from scalebridge.solvers.linear.multigrid.forest import FixedFaces, drained, strongest_forest
 from scalebridge.solvers.linear.multigrid.stencils import Sums
 
 _MOST_ITERATIONS = 500
+_ROUNDING = 1e-15
 # The estimate extrapolates the convergence so far, which tends to slow down: most of all at high contrast, where
 # the errors within the better phase go first, and fast.
 _SAFETY = 30.0
 _SAFETY_AT_HIGH_CONTRAST = 300.0
 _HIGH_CONTRAST = 10
-
-
-class FixedFaces(NamedTuple):
-    cells: np.ndarray
-    """(m, 2): ghost cells of fixed value, and their neighbours inside."""
-    conductances: np.ndarray
+# Beyond this those errors can hide all others, and no factor is safe: the estimate only says when to try the bound.
+LARGEST_CONTRAST_ESTIMATED = LARGEST_CONTRAST_IN_SINGLE
+# Late iterations can stall for a step, which the estimate takes for the end.
+_TIGHTEST_ESTIMATED = 1e-8
 
 
 class GridSystem(System, Protocol):
@@ -56,10 +63,21 @@ class _Krylov(NamedTuple):
     """By how much each iteration has lowered the dissipation. Entry 0 tells all threads to stop."""
 
 
+class _Goal(NamedTuple):
+    tolerance: float
+    safety: float
+    exact_ghosts: bool
+
+
 class _Outcome(NamedTuple):
     dissipation: float
     error: float
     iterations: int
+    curvature: float
+    """Along the last direction."""
+
+
+_FRESH = _Outcome(np.inf, np.inf, 0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -68,23 +86,52 @@ class GridSolver:
     threads: int = 1
 
     def solve(self, system: GridSystem) -> Solution:
-        operator, iterations = system.operator(), 0
-        safety = _SAFETY if operator.contrast < _HIGH_CONTRAST else _SAFETY_AT_HIGH_CONTRAST
-        # Single precision now and then breaks down near its largest contrast; double then starts again.
-        for double in (False, True):
-            multigrid = Multigrid(operator, self.threads, double)
-            parts = len(multigrid.cycle.parts) - 1
-            r, z, p = np.zeros((3, len(system.start)), multigrid.precision)
-            krylov = _Krylov(system.start, r, z, p, Sums(*np.zeros((4, parts, WIDTH))), np.zeros(_MOST_ITERATIONS + 1))
-            arguments = multigrid.cycle, system.fixed, krylov, self.tolerance, safety
-            outcome = run_team(multigrid.threads, _iterate, *arguments, interruptible=parts > 1)
-            iterations += outcome.iterations
-            if outcome.error <= self.tolerance:
-                return Solution.single(system.start, outcome.dissipation / 2, outcome.error, iterations)
-            if multigrid.precision == np.float64:
-                break
-            system.reset()
-        raise not_converged(outcome.error, self.tolerance)
+        operator = system.operator()
+        solve = self._bounded if self.proves(operator.contrast) else self._estimated
+        outcome = solve(system, operator)
+        if not outcome.error <= self.tolerance:
+            raise not_converged(outcome.error, self.tolerance)
+        return Solution.single(system.start, outcome.dissipation / 2, max(outcome.error, _ROUNDING), outcome.iterations)
+
+    def proves(self, contrast: float) -> bool:
+        """Whether it stops on a bound, and not on an estimate."""
+        return contrast > LARGEST_CONTRAST_ESTIMATED or self.tolerance < _TIGHTEST_ESTIMATED
+
+    def _estimated(self, system: GridSystem, operator: GridOperator) -> _Outcome:
+        goal = _Goal(self.tolerance, _SAFETY if operator.contrast < _HIGH_CONTRAST else _SAFETY_AT_HIGH_CONTRAST, False)
+        single = _Iteration(system, Multigrid(operator, self.threads)).run(goal)
+        if single.error <= self.tolerance:
+            return single
+        # Single precision now and then breaks down near its largest contrast.
+        system.reset()
+        double = self._bounded(system, operator)
+        return double._replace(iterations=single.iterations + double.iterations)
+
+    def _bounded(self, system: GridSystem, operator: GridOperator) -> _Outcome:
+        multigrid = Multigrid(operator, self.threads, double=True)
+        forest = strongest_forest(operator.stencil, operator.ghosts, system.fixed)
+        iteration, outcome, aim = _Iteration(system, multigrid), _FRESH, self.tolerance
+        while True:
+            outcome = iteration.run(_Goal(aim, _SAFETY_AT_HIGH_CONTRAST, True), outcome)
+            excess = drained(forest, iteration.krylov.r)
+            bound = relative_excess(excess, outcome.dissipation)
+            if not bound > self.tolerance or outcome.iterations == _MOST_ITERATIONS:
+                return outcome._replace(error=bound)
+            aim = min(outcome.error * self.tolerance * outcome.dissipation / excess, self.tolerance)
+
+
+class _Iteration:
+    def __init__(self, system: GridSystem, multigrid: Multigrid) -> None:
+        self._multigrid, self._fixed, self._parts = multigrid, system.fixed, len(multigrid.cycle.parts) - 1
+        r, z, p = np.zeros((3, len(system.start)), multigrid.precision)
+        sums = Sums(*np.zeros((4, self._parts, WIDTH)))
+        self.krylov = _Krylov(system.start, r, z, p, sums, np.zeros(_MOST_ITERATIONS + 1))
+
+    def run(self, goal: _Goal, last: _Outcome = _FRESH) -> _Outcome:
+        """Go on from the `last` outcome. This leaves the residual in `krylov.r`."""
+        arguments = self._multigrid.cycle, self._fixed, self.krylov, goal, last
+        outcome: _Outcome = run_team(self._multigrid.threads, _iterate, *arguments, interruptible=self._parts > 1)
+        return outcome
 
 
 @inlined
@@ -107,16 +154,35 @@ def _estimate(drops: np.ndarray, done: int) -> float:
     return drops[done] * ratio / (1 - ratio) if ratio < 1 else np.inf
 
 
+@inlined
+def _match_ghosts(ghosts: np.ndarray, x: np.ndarray) -> None:
+    """Make each differ from its cell by exactly its whole number of periods.
+
+    A seam's two sides would disagree on its flux in the last bit: a source, which an island in a poor matrix amplifies.
+    """
+    for pair in range(len(ghosts)):
+        ghost, cell = ghosts[pair, 0], ghosts[pair, 1]
+        periods = np.rint(x[ghost] - x[cell])
+        x[cell] = (x[cell] + periods) - periods
+    for pair in range(len(ghosts)):
+        ghost, cell = ghosts[pair, 0], ghosts[pair, 1]
+        x[ghost] = x[cell] + np.rint(x[ghost] - x[cell])
+
+
 @inner_kernel
 def _iterate(
-    team: np.ndarray, rank: int, cycle: Cycle, fixed: FixedFaces, krylov: _Krylov, tolerance: float, safety: float
+    team: np.ndarray, rank: int, cycle: Cycle, fixed: FixedFaces, krylov: _Krylov, goal: _Goal, last: _Outcome
 ) -> _Outcome:
     x, r, z, p, sums, drops = krylov
     stencil, parts = cycle.stencil, cycle.parts
     first_part, last_part = share(team, rank, len(parts) - 1)
     low, high = parts[first_part], parts[last_part]
-    curvature, previous, done = 0.0, np.inf, 0
+    curvature, previous, done = last.curvature, np.inf, last.iterations
     while True:
+        if goal.exact_ghosts:
+            if rank == 0:
+                _match_ghosts(cycle.ghosts, x)
+            barrier(team)
         for part in range(first_part, last_part):
             stencils.residual(stencil, parts[part], parts[part + 1], x, r, z, cycle.colours[0], sums.dissipation[part])
         if rank == 0:
@@ -127,12 +193,12 @@ def _iterate(
         for face in range(len(fixed.cells)):
             dissipation += fixed.conductances[face] * (x[fixed.cells[face, 0]] - x[fixed.cells[face, 1]]) ** 2 / 2
         # A step this small is rounding error: the start was exact.
-        exact = done > 0 and drops[done] <= 1e-15 * dissipation
-        error = 1e-15 if exact else safety * _estimate(drops, done) / dissipation
-        if not dissipation <= previous * (1 + tolerance):
-            return _Outcome(dissipation, np.inf, done)
-        if error <= tolerance or done == len(drops) - 1 or drops[0]:
-            return _Outcome(dissipation, error, done)
+        exact = done > 0 and drops[done] <= _ROUNDING * dissipation
+        error = 0.0 if exact else goal.safety * _estimate(drops, done) / dissipation
+        if not dissipation <= previous * (1 + goal.tolerance):
+            return _Outcome(dissipation, np.inf, done, 0.0)
+        if (error <= goal.tolerance and done > last.iterations) or done == len(drops) - 1 or drops[0]:
+            return _Outcome(dissipation, error, done, curvature)
         previous = dissipation
 
         run_cycle(team, rank, cycle, 1, r, z)
@@ -144,12 +210,10 @@ def _iterate(
         curvature = beta * coupling - _total(sums.curvature)
         alpha = along / curvature if curvature > 0 else 0.0
         done += 1
-        # The first and last threads also take the ghost planes.
         if rank == 0:
             drops[done] = alpha * along
-            for cell in range(low % WIDTH):
-                p[cell] = z[cell] + p.dtype.type(beta) * p[cell]
-                x[cell] += alpha * p[cell]
-        start = low % WIDTH if rank == 0 else low
-        stencils.advance(start, len(x) - WIDTH if last_part == len(parts) - 1 else high, alpha, beta, z, p, x)
+        # The first and last threads also take the ghost planes, which must round exactly as the cells that they mirror.
+        start = 0 if rank == 0 else low - low % WIDTH
+        stop = len(x) - WIDTH if last_part == len(parts) - 1 else high - high % WIDTH
+        stencils.advance(start, stop, alpha, beta, z, p, x)
         barrier(team)

@@ -25,6 +25,7 @@ BLOCK = 4
 # Of the half sweeps before the coarse correction. The first (red) and the last (black) are plain Gauss–Seidel.
 RELAXATIONS = (1, 1.3, 1.3, 1)
 LARGEST_CONTRAST_IN_SINGLE = 1e3
+_LARGEST_CONTRAST_IN_A_SWEEP = 1e10
 _CELLS_IN_A_PART = 2**15
 _PARTS_FOR_A_THREAD = 3
 # Ranges start at even cells; red ones are odd.
@@ -118,8 +119,9 @@ class Multigrid:
         parts, slabs = _partition(padding.shape[0], padding.strides[0], operator.block_planes)
         self.threads = max(min(threads, (len(parts) - 1) // _PARTS_FOR_A_THREAD), 1)
         # Black cells have no residual after their half sweep, and are overwritten by the next. That fails where an
-        # odd period puts two black cells side by side.
-        step = 1 if ((operator.ghosts[:, 0] ^ operator.ghosts[:, 1]) & 1).any() else 2
+        # odd period puts two black cells side by side, and where a sweep's rounding outweighs the weakest faces.
+        odd = ((operator.ghosts[:, 0] ^ operator.ghosts[:, 1]) & 1).any()
+        step = 1 if odd or operator.contrast > _LARGEST_CONTRAST_IN_A_SWEEP else 2
         hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks)
         lanes, coarse = np.zeros((self.threads, 4 * WIDTH), self.precision), coarse_work(hierarchy, self.precision)
         self.cycle = Cycle(

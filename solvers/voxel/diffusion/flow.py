@@ -6,19 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.padding import Padding
 from scalebridge.names import Boundary
 from scalebridge.solvers.errors import ProblemError
-from scalebridge.solvers.kernels.compiled import kernel
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import GridSolver
 from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.memory import Footprint
 from scalebridge.solvers.voxel.diffusion.results import Permeability
-from scalebridge.solvers.voxel.diffusion.system import AxisFlow, pose
+from scalebridge.solvers.voxel.diffusion.system import pose
 
 LARGEST_CONTRAST = 1e9
-# Peak bytes for each cell: enough for real scans. Voxel-sized noise coarsens badly and can take twice as much.
-_TUNED_BYTES, _PHASES_BYTES, _ASSEMBLED_BYTES, _FIELD_BYTES = 60, 170, 1200, 80
+_ROUNDINGS_IN_A_TOLERANCE = 16
 
 
 @dataclass(frozen=True)
@@ -56,12 +54,12 @@ class Darcy:
         """A channel that winds only diagonally gives a tensor that is singular up to this share."""
         return min(10 * self.solver.tolerance, 0.01 / self.contrast)
 
-    def bytes_needed(self, shape: tuple[int, ...], cubic: bool = True, fields: int = 0) -> int:
-        """Of the first rank. `fields`: for how many axes they are kept."""
-        solving = _TUNED_BYTES if cubic and self.contrast == 1 else _PHASES_BYTES
-        if self.solver.backend != "auto":
-            solving = _TUNED_BYTES + _ASSEMBLED_BYTES // self.solver.ranks
-        return Padding(shape).size * (solving + fields * _FIELD_BYTES)
+    def footprint(self, shape: tuple[int, ...], voxel: Sequence[float] | None = None, fields: int = 0) -> Footprint:
+        return Footprint(shape, voxel or (1.0,), self.permeabilities, self.boundary, self.solver, fields)
+
+    def bytes_needed(self, shape: tuple[int, ...]) -> int:
+        """Enough for any image of this shape with cubic voxels."""
+        return self.footprint(shape).most
 
     def solve(
         self,
@@ -76,6 +74,10 @@ class Darcy:
         solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
         k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
         kept, earlier, iterations = {}, dict[int, np.ndarray](), 0
+        # The pressures hardly feel the rounding of the faces, but k does.
+        exact = grid.rounding > 0 and (
+            grid.contrasting or self.solver.tolerance < _ROUNDINGS_IN_A_TOLERANCE * grid.rounding
+        )
         for axis in axes:
             guess = np.nan_to_num(start[axis]) / (grid.shape[axis] * image.edges[axis]) if start else None
             system = pose(grid, axis, guess)
@@ -84,14 +86,14 @@ class Darcy:
             if connected[axis]:
                 values, energy, errors, steps = solver.solve(system)
                 assert values is not None
-                pressure, k[axis, axis], error[axis] = values, system.permeability(2 * energy.item()), errors.item()
+                dissipation = system.dissipation(values, values, exact) if exact else 2 * energy.item()
+                pressure, k[axis, axis] = values, system.permeability(dissipation)
+                error[axis] = max(errors.item(), 0.0 if exact else grid.rounding)
                 iterations += steps
                 del values
             for other in earlier:
                 mixed = (
-                    _mixed_dissipation(system, pressure, earlier[other])
-                    if connected[axis] and connected[other]
-                    else 0.0
+                    system.dissipation(pressure, earlier[other], exact) if connected[axis] and connected[other] else 0.0
                 )
                 ratio = grid.shape[other] * grid.edges[other] / system.length
                 k[axis, other] = k[other, axis] = system.permeability(mixed) * ratio
@@ -129,20 +131,3 @@ class Darcy:
                 f"flow needs one cross-section from end to end, and this mask has that along {which}: crop it"
             )
         return sorted(set(wanted or possible))
-
-
-def _mixed_dissipation(system: AxisFlow, first: np.ndarray, second: np.ndarray) -> float:
-    grid = system.grid
-    return sum(
-        weight * _sum_over_faces(faces, stride, system.active, first, second)
-        for weight, faces, stride in zip(grid.weights, grid.faces, grid.strides, strict=True)
-    )
-
-
-@kernel
-def _sum_over_faces(faces: np.ndarray, stride: int, active: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for cell in range(stride, len(faces)):
-        if active[cell]:
-            total += faces[cell] * (first[cell] - first[cell - stride]) * (second[cell] - second[cell - stride])
-    return total

@@ -10,6 +10,7 @@ from scalebridge.geometry.padding import Padding
 from scalebridge.geometry.pieces import Contacts, contacts, find_pieces
 from scalebridge.names import Boundary
 from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.linear.multigrid.cg import LARGEST_CONTRAST_ESTIMATED
 from scalebridge.solvers.linear.multigrid.cycle import BLOCK
 
 # Neighbours whose permeabilities differ by more than this never share a piece.
@@ -24,7 +25,8 @@ class _Phases(NamedTuple):
     renumbered: np.ndarray | None
     """Each label's place among them, unless that is its own number."""
     between: np.ndarray
-    """The conductance of a face between two of them."""
+    """The conductance of a face between two of them, as the kernels take it."""
+    exact_between: np.ndarray
     similar: np.ndarray
 
 
@@ -38,19 +40,19 @@ class Grid(Padding):
         self.edges = tuple(edge / self.unit_length for edge in image.edges)
         self.weights = tuple(edge**-2 for edge in self.edges)
         self.unit_permeability = max(permeabilities) or 1.0
-        self.values, renumbered, self._between, similar = _phases(permeabilities)
+        self.values, renumbered, self.between, self.exact_between, similar = _phases(permeabilities)
         self.phase = self.flat(image.labels if renumbered is None else renumbered[image.labels], np.uint8)
         if image.mask is not None:
             self.view(self.phase)[self.inside] *= image.mask
 
         binary = len(self.values) <= 2
-        self.faces = np.zeros((self.ndim, self.size), self._between.dtype)
+        self.faces = np.zeros((self.ndim, self.size), self.between.dtype)
         """faces[a, i] joins cell i to the one before it along axis a."""
         for faces, stride in zip(self.faces, self.strides, strict=True):
             if binary:
                 np.bitwise_and(self.phase[stride:], self.phase[:-stride], out=faces[stride:])
             else:
-                _look_up(self._between, self.phase[stride:], self.phase[:-stride], faces[stride:])
+                _look_up(self.between, self.phase[stride:], self.phase[:-stride], faces[stride:])
 
         # Blocks are shorter along axes with long voxel edges, which couple weakly.
         self.block = tuple(max(round(BLOCK / edge), 1) for edge in self.edges)
@@ -61,6 +63,25 @@ class Grid(Padding):
             pairs, sums = contacts(self.pieces, self.faces[axis], self.box(self.block, axis), binary)
             self.inner_edges.append(Contacts(pairs, sums * weight))
 
+    @property
+    def weakest(self) -> float:
+        """No open face conducts less."""
+        return float(self.values[1] * min(self.weights))
+
+    @property
+    def contrasting(self) -> bool:
+        """Whether its faces differ so much that every back end must prove its error."""
+        return 1 / self.weakest > LARGEST_CONTRAST_ESTIMATED
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of the faces' conductances."""
+        return 2.0**-24 if self.faces.dtype == np.float32 else 0.0
+
+    def end_conductances(self, axis: int, cells: np.ndarray) -> np.ndarray:
+        """Without rounding, from cells at an end of the axis to its fixed pressure."""
+        return self.weights[axis] * _END_FACTORS[self.boundary] * self.values[self.phase[cells]]
+
     def set_ends(self, axis: int, condition: str) -> tuple[np.ndarray, np.ndarray]:
         """Give both ends of an axis their faces; return the cells there that have one.
 
@@ -68,7 +89,7 @@ class Grid(Padding):
         """
         layer, stride, factor = self.first_layer(axis), self.strides[axis], _END_FACTORS[condition]
         return _set_ends(
-            self.faces[axis], self.phase, layer, stride, self.shape[axis], self._between, self.values, factor
+            self.faces[axis], self.phase, layer, stride, self.shape[axis], self.between, self.values, factor
         )
 
 
@@ -81,7 +102,7 @@ def _phases(permeabilities: tuple[float, ...]) -> _Phases:
     between = 2 * np.outer(values, values) / np.where(total > 0, total, 1)
     similar = (values[:, None] <= _SIMILAR * values) & (values <= _SIMILAR * values[:, None])
     # With one permeable phase a face's conductance is 0, 1 or, on the boundary, 2: a byte is enough.
-    return _Phases(values, renumbered, between.astype(np.uint8 if len(values) <= 2 else np.float32), similar)
+    return _Phases(values, renumbered, between.astype(np.uint8 if len(values) <= 2 else np.float32), between, similar)
 
 
 @kernel

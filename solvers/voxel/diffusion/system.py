@@ -1,7 +1,9 @@
 """The flow problem along one axis: a pressure drop of 1 across the image, or across its period."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +11,15 @@ from scalebridge.geometry.connectivity import Reach, around_period, between_ends
 from scalebridge.geometry.pieces import Contacts
 from scalebridge.solvers.kernels.compiled import kernel
 from scalebridge.solvers.linear.interface import Assembly, Share
-from scalebridge.solvers.linear.multigrid.cg import FixedFaces
 from scalebridge.solvers.linear.multigrid.cycle import GridOperator, with_weak_ties
+from scalebridge.solvers.linear.multigrid.forest import FixedFaces, drained, strongest_forest
 from scalebridge.solvers.linear.multigrid.stencils import Stencil
 from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.islands import island_basis
 from scalebridge.solvers.voxel.diffusion.results import Fields
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _MOST_UNKNOWNS_FACTORISED_IN_3D = 20_000
 
@@ -52,6 +58,18 @@ class AxisFlow:
             / grid.volume
         )
 
+    def dissipation(self, first: np.ndarray, second: np.ndarray, exact: bool) -> float:
+        """Σ conductance × one drop × the other, with the conductances `exact` or as the solver rounded them."""
+        grid, (outside, inside) = self.grid, self.fixed.cells.T
+        phase, between = grid.phase.copy(), grid.exact_between if exact else grid.between.astype(float)
+        phase[self.ghosts[:, 0]] = phase[self.ghosts[:, 1]]
+        inner = sum(
+            weight * _sum_over_faces(between, phase, stride, self.active, first, second)
+            for weight, stride in zip(grid.weights, grid.strides, strict=True)
+        )
+        ends = grid.end_conductances(self.axis, inside) if exact else self.fixed.conductances
+        return float(inner + np.sum(ends * (first[outside] - first[inside]) * (second[outside] - second[inside])))
+
     def fields(self, pressure: np.ndarray) -> Fields:
         grid, pressure = self.grid, self.grid.view(pressure)
         flux = []
@@ -67,18 +85,14 @@ class AxisFlow:
 
     def operator(self) -> GridOperator:
         grid, edges, pieces = self.grid, self.edges, self.grid.pieces
-        weakest = grid.values[1] * min(grid.weights)
         ground = np.bincount(pieces.number[self.fixed.cells[:, 1]], self.fixed.conductances, len(self.flowing))
         if grid.boundary == "periodic":
-            ground = with_weak_ties(edges, ground, weakest)
+            ground = with_weak_ties(edges, ground, grid.weakest)
         if not self.flowing.all():
             carrying = self.flowing[edges.pairs[:, 0]]
             edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
-        stencil = Stencil(
-            grid.faces.reshape(-1), self.active, grid.three(grid.strides, 0), grid.three(grid.weights, 0.0)
-        )
         ground = ground * self.flowing.astype(float)
-        return GridOperator(grid, stencil, self.ghosts, pieces, grid.block[0], edges, ground, 1 / weakest)
+        return GridOperator(grid, self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, 1 / grid.weakest)
 
     def reset(self) -> None:
         self.start[:] = pose(self.grid, self.axis).start
@@ -92,10 +106,33 @@ class AxisFlow:
         face, side = np.nonzero(unknowns >= 0)
         rise = sparse.csr_array((2.0 * side - 1, (face.astype(np.int32), unknowns[face, side])), (len(ends), count))
         factorisable = self.grid.ndim == 2 or count <= _MOST_UNKNOWNS_FACTORISED_IN_3D
-        return Assembly(rise, [conductances], np.diff(self.start[ends]).T, factorisable=factorisable)
+        network = Assembly(rise, [conductances], np.diff(self.start[ends]).T, factorisable=factorisable)
+        if self._basis is None:
+            return network
+        return replace(
+            network, stretch=rise @ self._basis, contrasting=True, excess=None if share else self._bound(rise)
+        )
 
     def values(self, unknowns: np.ndarray) -> np.ndarray:
-        return self.start + np.append(unknowns, 0.0)[self._unknown]
+        changes = unknowns if self._basis is None else self._basis @ unknowns.ravel()
+        return self.start + np.append(changes, 0.0)[self._unknown]
+
+    @property
+    def _stencil(self) -> Stencil:
+        grid = self.grid
+        return Stencil(grid.faces.reshape(-1), self.active, grid.three(grid.strides, 0), grid.three(grid.weights, 0.0))
+
+    @cached_property
+    def _basis(self) -> "sparse.csr_array | None":
+        """From a library's unknowns to the changes of pressure, where those would not do as unknowns."""
+        if not self.grid.contrasting:
+            return None
+        return island_basis(self.grid, self.edges, self.fixed, np.flatnonzero(self.active), self._unknown)
+
+    def _bound(self, rise: "sparse.csr_array") -> Callable[[np.ndarray], float]:
+        """A cell that keeps its value is the first of its cluster, and so the root, whose residual is not used."""
+        forest = strongest_forest(self._stencil, self.ghosts, self.fixed)
+        return lambda flux: drained(forest, np.append(rise.T @ flux, 0.0)[self._unknown]) / 2
 
     @cached_property
     def _unknown(self) -> np.ndarray:
@@ -186,3 +223,17 @@ def _rest(piece: np.ndarray, reach: Reach, pressure: np.ndarray, active: np.ndar
                 active[cell] = 1
             else:
                 pressure[cell] = level[piece[cell]]
+
+
+@kernel
+def _sum_over_faces(
+    between: np.ndarray, phase: np.ndarray, stride: int, active: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> float:
+    total = 0.0
+    for cell in range(stride, len(phase)):
+        if active[cell]:
+            before = cell - stride
+            total += (
+                between[phase[cell], phase[before]] * (first[cell] - first[before]) * (second[cell] - second[before])
+            )
+    return total
