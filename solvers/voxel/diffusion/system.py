@@ -60,13 +60,16 @@ class AxisFlow:
 
     def dissipation(self, first: np.ndarray, second: np.ndarray, exact: bool) -> float:
         """Σ conductance × one drop × the other, with the conductances `exact` or as the solver rounded them."""
-        grid, (outside, inside) = self.grid, self.fixed.cells.T
+        grid = self.grid
         phase, between = grid.phase.copy(), grid.exact_between if exact else grid.between.astype(float)
         phase[self.ghosts[:, 0]] = phase[self.ghosts[:, 1]]
         inner = sum(
             weight * _sum_over_faces(between, phase, stride, self.active, first, second)
             for weight, stride in zip(grid.weights, grid.strides, strict=True)
         )
+        if grid.boundary == "periodic":
+            return float(inner)
+        outside, inside = self.fixed.cells.T
         ends = grid.end_conductances(self.axis, inside) if exact else self.fixed.conductances
         return float(inner + np.sum(ends * (first[outside] - first[inside]) * (second[outside] - second[inside])))
 
