@@ -7,7 +7,7 @@ import tempfile
 import uuid
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 import ray.train
@@ -20,7 +20,7 @@ from scalebridge.cluster.actor import require_build
 from scalebridge.cluster.placement import Placement
 from scalebridge.cluster.runtime import restore_home
 from scalebridge.ensemble.errors import RefusedError, RunError, memory_errors
-from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.folder import DRIVER_FILE, Folder
 from scalebridge.ensemble.provenance import build
 from scalebridge.ensemble.worker import require_shared_folder
 from scalebridge.surrogates.errors import DivergedError
@@ -62,6 +62,21 @@ def _join(backend: str, address: str, rank: int, size: int) -> None:
     torch.distributed.init_process_group(backend, address, timedelta(minutes=30), size, rank)
 
 
+class _WhileDriven(NamedTuple):
+    """A folder that takes no checkpoint once another driver has it."""
+
+    folder: Folder
+    driver: str
+
+    def read(self, name: str) -> bytes | None:
+        return self.folder.read(name)
+
+    def write(self, name: str, content: bytes) -> None:
+        if self.folder.read(DRIVER_FILE) != self.driver.encode():
+            raise RunError(f"{self.folder} was removed, or another driver has taken it over")
+        self.folder.write(name, content)
+
+
 def _rank_loop(config: dict[str, Any]) -> None:
     """Checkpoints go to the model's folder, not to Ray's storage: one place, whoever resumes and on whatever."""
     restore_home()
@@ -78,7 +93,7 @@ def _rank_loop(config: dict[str, Any]) -> None:
     try:
         with memory_errors():
             require_build(config["build"])
-            optimise(config["plan"], device, folder)
+            optimise(config["plan"], device, _WhileDriven(folder, config["driver"]))
     except (DivergedError, RefusedError, RunError, MemoryError) as error:
         # Trying again would end the same way.
         folder.write(config["verdict"], (str(error) or "out of memory").encode())

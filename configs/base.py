@@ -1,7 +1,6 @@
 """What all studies have in common."""
 
 import hashlib
-import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -17,10 +16,9 @@ from pydantic import (
 )
 
 from scalebridge.errors import InputError
-from scalebridge.names import SerialBackend
+from scalebridge.names import MASK_WORD, SerialBackend
 
 MOST_REALISATIONS = 100_000_000
-_MASK_WORD = re.compile(r"circle(:.*)?|none|nan|[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class StudyError(InputError):
@@ -41,7 +39,7 @@ def _distinct(values: list[int]) -> list[int]:
 
 def _mask_word(value: Any) -> Any:
     """Any text has been made a path, in the study's folder. A value or a shape is no file there."""
-    if isinstance(value, Path) and not value.exists() and _MASK_WORD.fullmatch(value.name):
+    if isinstance(value, Path) and not value.exists() and MASK_WORD.fullmatch(value.name):
         return value.name.lower()
     return f"{value:.15g}" if isinstance(value, int | float) else value
 

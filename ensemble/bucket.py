@@ -48,6 +48,11 @@ class BucketFolder(Folder):
     def remove(self, name: str) -> None:
         self._change(lambda bucket: bucket.delete([name, *(entry["path"] for entry in bucket.list(name).collect())]))
 
+    def files(self, name: str) -> list[str]:
+        return [
+            entry["path"].removeprefix(f"{name}/") for entry in self._ask(lambda bucket: bucket.list(name).collect())
+        ]
+
     def zarr_store(self, name: str) -> Store:
         require_held(self)
         driver = self.read(DRIVER_FILE)

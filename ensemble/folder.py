@@ -46,6 +46,10 @@ class Folder(ABC):
         """Delete a file or a sub-folder, if it is there."""
 
     @abstractmethod
+    def files(self, name: str) -> list[str]:
+        """All that a sub-folder holds, at any depth, relative to it."""
+
+    @abstractmethod
     def zarr_store(self, name: str) -> Store: ...
 
     @abstractmethod
@@ -121,6 +125,10 @@ class LocalFolder(Folder):
     def remove(self, name: str) -> None:
         require_held(self)
         _delete(self.path / name)
+
+    def files(self, name: str) -> list[str]:
+        root = self.path / name
+        return [path.relative_to(root).as_posix() for path in (root, *root.rglob("*")) if path.is_file()]
 
     def zarr_store(self, name: str) -> Store:
         require_held(self)

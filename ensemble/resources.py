@@ -8,6 +8,8 @@ import psutil
 from scalebridge.ensemble import cgroups
 from scalebridge.ensemble.errors import RefusedError
 
+NEVER_TOO_LARGE = 2**26
+"""Bytes that are not worth counting."""
 INTERPRETER_BYTES = 300 * 2**20
 
 

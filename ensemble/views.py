@@ -1,4 +1,4 @@
-"""Read-only views of a run, finished or not."""
+"""Views of a run, finished or not. They change nothing in it but a damaged description."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -23,8 +23,7 @@ def scaling(
     """Time a study with each number of `workers`; by default 1, 2, 4 and so on, up to all cores."""
     settings = pipelines.kinds.load_study(study, overrides)
     folder = ensemble.locations.open_folder(out)
-    timed = {"study": settings.identity(), "realisations": settings.realisations, "workers": list(workers)}
-    destination = pipelines.ownership.Destination(folder, "scaling", timed)
+    destination = pipelines.inputs.for_scaling(folder, settings, workers)
     destination.reserve()
     with progress_bar("Solving", progress) as update:
         result = pipelines.scaling.scaling(

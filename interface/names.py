@@ -1,5 +1,6 @@
 """The choices that users type, in one place for the command line, the schemas and the solvers."""
 
+import re
 from typing import Literal
 
 Boundary = Literal["sealed", "brownian", "periodic"]
@@ -10,8 +11,5 @@ SerialBackend = Literal["auto", "petsc", "scipy"]
 """`auto` is our own kernels."""
 Backend = Literal[SerialBackend, "mpi"]
 
-FigureName = Literal[
-    "brownian", "cross", "densities", "energies", "flow", "joint", "loss", "macro", "map", "scaling", "specimen",
-    "spread", "streams",
-]  # fmt: skip
-"""Of the files in `figures/`, which a command must not find there unless it wrote them."""
+MASK_WORD = re.compile(r"circle(:.*)?|none|nan|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+"""A mask that is a shape or a value, and no file."""

@@ -45,8 +45,7 @@ def compare(
     """Generate the data and train the network of each variant of a learning study, and report them together."""
     variants, data_name = configs.loading.load_comparison(study, overrides), pipelines.train.data_name
     folder = ensemble.locations.open_folder(out)
-    # Each variant keeps its own model and report, so this one may be replaced.
-    destination = pipelines.ownership.Destination(folder, "compare")
+    destination = pipelines.inputs.for_comparison(folder, variants)
     destination.reserve()
     results = {}
     for name, variant in variants.items():

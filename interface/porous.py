@@ -67,8 +67,9 @@ def cell(
     settings = pipelines.kinds.load_study_for("cell", configs.porous.PorousStudy, study, overrides)
     if out is None:
         return pipelines.cell.cell(settings, realisation, particles, steps)
-    walked = {"study": settings.identity(), "realisation": realisation, "particles": particles, "steps": steps}
-    destination = pipelines.ownership.Destination(ensemble.locations.open_folder(out), "cell", walked)
+    destination = pipelines.inputs.for_cell(
+        ensemble.locations.open_folder(out), settings, realisation, particles, steps
+    )
     destination.reserve()
     result = pipelines.cell.cell(settings, realisation, particles, steps)
     with destination.drafted() as draft:

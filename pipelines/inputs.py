@@ -1,11 +1,15 @@
 """What a result was made from, so that it is replaced only by a result of the same input."""
 
 import json
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from scalebridge.configs.base import Study
 from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.schema import fingerprint
+from scalebridge.ensemble.store import EnsembleStore, has_store
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.ownership import Destination, Input
 from scalebridge.pipelines.results import Posteriors, load
@@ -52,3 +56,33 @@ def _flow(folder: Folder) -> Input:
     axes = [axis for axis, row in enumerate(summary["k"]) if row[axis] is not None]
     stated = {key: summary[key] for key in ("shape", "voxel", "pore", "boundary")}
     return stated | {"porosity": round(summary["porosity"], 10), "axes": axes}
+
+
+def for_run(folder: Folder, study: Study) -> Destination:
+    """A store admits only its own study. Once it has been deleted, its results must not give way to another's."""
+    own = EnsembleStore(folder).attributes["fingerprint"] if has_store(folder) else fingerprint(study.identity())
+    return Destination(folder, "run", {"study": own}, lambda folder: {"study": own if has_store(folder) else None})
+
+
+def for_cell(folder: Folder, study: Study, realisation: int, particles: int, steps: int | None) -> Destination:
+    walked = {"study": study.identity(), "realisation": realisation, "particles": particles, "steps": steps}
+    return Destination(folder, "cell", walked)
+
+
+def for_scaling(folder: Folder, study: Study, workers: Sequence[int]) -> Destination:
+    timed = {"study": study.identity(), "realisations": study.realisations, "workers": list(workers)}
+    return Destination(folder, "scaling", timed)
+
+
+def for_comparison(folder: Folder, variants: Iterable[str]) -> Destination:
+    """It may gain variants. Each of them sees to its own data and settings."""
+
+    def named(names: Iterable[str]) -> Input:
+        return {f"variant {name}": True for name in names}
+
+    return Destination(
+        folder,
+        "compare",
+        named(variants),
+        lambda folder: named(json.loads(folder.read("summary.json") or b"")["variants"]),
+    )

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,20 +18,33 @@ from scalebridge.ensemble.folder import Folder, partial_of, write_durably
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.store import has_store
 from scalebridge.errors import RunFailed
-from scalebridge.names import FigureName
 
 Input = Mapping[str, Any]
 """What results were made from, as JSON."""
 
 _RECORD = ".results.json"
-_FIGURES = [f"figures/{name}.png" for name in get_args(FigureName)]
-_REPORT = ["summary.json", "report.html", *_FIGURES]
-_POSTERIOR = ["posterior.json", "posterior.csv"]
+_POSTERIOR = ["posterior.json", "posterior.csv", "densities", "energies", "specimen", "joint", "spread", "map"]
+_LEARNING = ["loss", "streams", "cross"]
 _OUTPUTS = {
-    "run": _POSTERIOR,
+    "run": [*_POSTERIOR, "macro"],
     "calibrate": _POSTERIOR,
-    "permeability": ["fields.vti", "fields.zarr/zarr.json", "fields.zarr/.zgroup", "fields.zarr/.zarray"],
+    "permeability": ["fields.vti", "fields.zarr", "flow"],
+    "cell": ["brownian", "flow"],
+    "train": _LEARNING,
+    "compare": _LEARNING,
+    "scaling": ["scaling"],
 }
+"""The files and figures that each command may write, beside its summary and report."""
+_SIGNS: dict[str, Callable[[bytes], object]] = {
+    ".json": lambda content: _object(content),
+    ".csv": lambda content: b"\r" not in content[:1000] and b";" not in content[-100:] and content.endswith(b"\n"),
+    ".html": lambda content: b"Scalebridge" in content and content.rstrip().endswith(b"</html>"),
+    # Matplotlib's, at 130 dots an inch.
+    ".png": lambda content: b"Matplotlib" in content[:200] and (5118).to_bytes(4) * 2 in content[:200],
+    ".vti": lambda content: content.startswith(b'<VTKFile type="ImageData" version="1.0"'),
+    ".zarr": lambda content: b'"format_version"' in content,
+}
+"""Of our own files, where there is no record."""
 
 
 class OtherResultsError(RefusedError):
@@ -53,7 +66,7 @@ class Destination:
     folder: Folder
     command: str
     input: Input | None = None
-    """None where the folder's own store or model sees to it that the input is the same."""
+    """None where it cannot differ: for a report that is drawn again, and where a model's description sees to that."""
     earlier_input: Callable[[Folder], Input] | None = None
     """Works out the input from the results of a release that kept no record of it."""
 
@@ -61,7 +74,7 @@ class Destination:
     def of_results(cls, folder: Folder) -> "Destination":
         """Of whichever command left a posterior there."""
         record = _record(folder)
-        return cls(folder, record.command if record else "run" if has_store(folder) else "calibrate")
+        return cls(folder, record.command if record else "run")
 
     def require_free(self) -> _Record:
         folder, record = self.folder, _record(self.folder)
@@ -69,9 +82,9 @@ class Destination:
             record = _Record(command=self.command)
         if record.command != self.command or (self.command != "run" and has_store(folder)):
             raise OtherResultsError(f"{folder} holds the results of another command: choose another --out")
-        for name in (*_REPORT, *_OUTPUTS.get(self.command, ())):
-            content = folder.read(name)
-            if content is not None and not _is_ours(name, content, record):
+        for name in _outputs(self.command):
+            content, known = _content(folder, name), record.files.get(name)
+            if content is not None and not (known and (_digest(content) in known or _is_damaged(name, content))):
                 why = "has been edited since it was written" if name in record.files else "is not from this command"
                 raise RefusedError(f"{folder} already holds a {name} that {why}: move it, or choose another --out")
         if self.input is not None and (changed := self._changes(record)):
@@ -80,31 +93,28 @@ class Destination:
             )
         return record
 
-    def reserve(self) -> None:
+    def reserve(self, claimed: bool = False) -> None:
         """Before any long work, so that a folder that cannot be used is refused at once."""
-        record = self.require_free()
-        try:
-            self._save(record)
-        except OSError as error:
-            raise _unwritable(self.folder, error) from error
+        if not claimed:
+            self.require_free()
+        with nullcontext() if claimed else self.folder.claim():
+            try:
+                self._save(self.require_free())
+            except OSError as error:
+                raise _unwritable(self.folder, error) from error
 
     @contextmanager
     def drafted(self, claimed: bool = False) -> Iterator[Draft]:
         """What is written to the draft replaces the earlier results when the block ends without an error."""
         yield (draft := Draft())
-        if claimed:
-            self._publish(draft)
-            return
-        with self.folder.claim():
+        with nullcontext() if claimed else self.folder.claim():
             self._publish(draft)
 
     def _publish(self, draft: Draft) -> None:
         record, entries = self.require_free(), draft.entries()
-        # A store's description holds that of each array, so it stands for the whole.
+        assert entries.keys() <= set(_outputs(self.command))
         new = {
-            name + "/zarr.json" * isinstance(each, dict): [
-                _digest(each["zarr.json"] if isinstance(each, dict) else each)
-            ]
+            name: [_digest(each if isinstance(each, bytes) else _store_content(each, each["zarr.json"]))]
             for name, each in entries.items()
         }
         known = record.input if self.input is None else _as_json(self.input)
@@ -112,7 +122,7 @@ class Destination:
         try:
             self._save(_Record(command=self.command, input=known, files=both))
             self.folder.write_all(entries)
-            for name in set(_FIGURES) & record.files.keys() - new.keys():
+            for name in [name for name in record.files.keys() - new.keys() if name.startswith("figures/")]:
                 self.folder.remove(name)
                 del both[name]
             self._save(_Record(command=self.command, input=known, files=both | new))
@@ -153,10 +163,10 @@ def require_absent(folder: Folder, *names: str) -> None:
 
 def write_new(path: Path, content: bytes) -> None:
     """A single file cannot show who wrote it, so it is never replaced."""
+    if os.path.lexists(path):
+        raise _unwritable(path, FileExistsError(0, "File exists"))
     partial = partial_of(path)
     try:
-        if os.path.lexists(path):
-            raise FileExistsError(0, "File exists")
         write_durably(partial, content)
         # This fails if another program has made the file meanwhile.
         path.touch(exist_ok=False)
@@ -176,30 +186,64 @@ def _unwritable(target: object, error: OSError) -> Exception:
     return RunFailed(f"cannot write to {target}: {error.strerror or error}")
 
 
+def _content(folder: Folder, name: str) -> bytes | None:
+    """For a Zarr store: its files' names and its description, which holds that of each array."""
+    if not name.endswith(".zarr"):
+        return folder.read(name)
+    files = folder.files(name)
+    return _store_content(files, folder.read(f"{name}/zarr.json") or b"") if files else None
+
+
+def _store_content(files: Iterable[str], description: bytes) -> bytes:
+    return "\n".join(sorted(files)).encode() + description
+
+
 def _record(folder: Folder) -> _Record | None:
     with suppress(ValidationError):
         return _Record.model_validate_json(folder.read(_RECORD) or b"")
-    # Version 1 kept none, and a copy may have lost it. A finished command's files then count as its own.
+    # Version 1 kept none, and a copy may have lost it. What looks like a finished command's own then counts as that.
+    summary, posterior = (_object(folder.read(name)) for name in ("summary.json", "posterior.json"))
     command = (folder.read(".command") or b"").decode(errors="replace")
-    command = command or ("run" if has_store(folder) else "train" if folder.read("model.json") else "")
-    if not command or not (folder.read("summary.json") or folder.read("posterior.json")):
+    if "format_version" in posterior:
+        command = "calibrate" if posterior.get("kind") == "table" else "run"
+    elif not command and has_store(folder):
+        command = "run" if summary.keys() & {"discharge", "format_version"} else ""
+    elif not command and "format_version" in _object(folder.read("model.json")):
+        command = "train"
+    if command not in _OUTPUTS or not (summary or posterior):
         return None
-    contents = {name: folder.read(name) for name in (*_REPORT, *_OUTPUTS.get(command, ()))}
-    return _Record(
-        command=command, files={name: [_digest(each)] for name, each in contents.items() if each is not None}
-    )
+    contents = {name: _content(folder, name) for name in _outputs(command)}
+    own = {name: [_digest(each)] for name, each in contents.items() if each is not None and _looks_ours(name, each)}
+    return _Record(command=command, files=own)
 
 
-def _is_ours(name: str, content: bytes, record: _Record) -> bool:
-    """As it was written, or as a crash leaves it."""
-    if name not in record.files:
-        return False
-    if _digest(content) in record.files[name] or not content.strip(b"\0"):
-        return True
+def _outputs(command: str) -> list[str]:
+    return [
+        "summary.json",
+        "report.html",
+        *(each if "." in each else f"figures/{each}.png" for each in _OUTPUTS[command]),
+    ]
+
+
+def _object(content: bytes | None) -> dict[str, Any]:
     with suppress(ValueError):
-        json.loads(content)
-        return False
-    return name.endswith(".json") and content.startswith(b"{")
+        return dict(json.loads(content or b"").items()) if (content or b"").startswith(b"{") else {}
+    return {}
+
+
+def _looks_ours(name: str, content: bytes) -> bool:
+    return _is_damaged(name, content) or bool(_SIGNS[Path(name).suffix](content))
+
+
+def _is_damaged(name: str, content: bytes) -> bool:
+    """As a crash leaves a file: empty, zeroed, or cut short."""
+    if not content.strip(b"\0"):
+        return True
+    try:
+        json.loads(content.decode(errors="replace") if name.endswith(".json") else "{}")
+    except json.JSONDecodeError as error:
+        return content.startswith(b"{") and error.msg != "Extra data" and not content.rstrip().endswith(b"}")
+    return False
 
 
 def _digest(content: bytes) -> str:

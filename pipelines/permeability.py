@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, get_args
 
 from scalebridge.ensemble.draft import Draft
@@ -13,7 +14,7 @@ from scalebridge.names import Boundary
 from scalebridge.pipelines.inputs import for_flow
 from scalebridge.pipelines.physics.diffusion import Diffusion
 from scalebridge.pipelines.scans import read_image
-from scalebridge.readers.scans import ImageOptions, ImageSource, Reading
+from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice, properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.porous.brownian import diagonal_estimate
@@ -22,11 +23,13 @@ from scalebridge.solvers.voxel.diffusion.results import Permeability
 
 # The error of k is the square of the fields' error.
 _TOLERANCE_FOR_FIELDS = 1e-8
+# For each voxel and axis: the fields, and their two files while those are drafted.
+_PUBLISHED_BYTES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImagePermeability(Permeability):
-    reading: Reading
+    reading: ScanReading
 
     @property
     def pore(self) -> str:
@@ -80,7 +83,7 @@ class ImageFlow:
         folder: Folder,
         publish: Callable[[ImagePermeability, Draft], None],
     ) -> ImagePermeability:
-        image, reading = self._read(source, axes)
+        image, reading = self._read(source, axes, _PUBLISHED_BYTES)
         destination = for_flow(folder, image, reading.phases, self.darcy, sorted(set(axes or image.prismatic_axes())))
         destination.reserve()
         result = self._solved(image, reading, axes)
@@ -91,16 +94,19 @@ class ImageFlow:
     def _physics(self, shape: tuple[int, ...], voxel: tuple[float, ...], axes: Sequence[int] | None) -> Diffusion:
         return Diffusion(self.darcy, shape, voxel, self.fields * len(axes or shape))
 
-    def _read(self, source: ImageSource, axes: Sequence[int] | None) -> tuple[VoxelImage, Reading]:
-        image, reading = read_image(
-            source, self.choice, self.options, lambda shape, voxel: self._physics(shape, voxel, axes).worker_bytes
-        )
+    def _read(
+        self, source: ImageSource, axes: Sequence[int] | None, output_bytes: int = 0
+    ) -> tuple[VoxelImage, ScanReading]:
+        def needed(shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:
+            return max(self._physics(shape, voxel, axes).worker_bytes, prod(shape) * output_bytes * len(axes or shape))
+
+        image, reading = read_image(source, self.choice, self.options, needed)
         if (prism := image.prism()) is image:
             return image, reading
         note = f"Solved the {prism.count / image.count:.0%} of the specimen that has one cross-section from end to end."
         return prism, replace(reading, notes=(*reading.notes, note))
 
-    def _solved(self, image: VoxelImage, reading: Reading, axes: Sequence[int] | None) -> ImagePermeability:
+    def _solved(self, image: VoxelImage, reading: ScanReading, axes: Sequence[int] | None) -> ImagePermeability:
         result = ImagePermeability(
             **vars(self._physics(image.shape, image.edges, axes).flow(image, axes)), reading=reading
         )

@@ -14,7 +14,7 @@ from scalebridge.ensemble.resources import usable_cores
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.scans import ImageOptions, ImageSource, Reading
+from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.linear.choice import SolverChoice
@@ -42,7 +42,7 @@ class Prediction:
     """The widest relative gap between the network's own bounds."""
     flux: np.ndarray = field(repr=False)
     """(direction, component, H, W) at the pixels' centres, under unit mean gradients."""
-    reading: Reading | None = None
+    reading: ScanReading | None = None
 
     def summary(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in ("k", "lower", "upper")}

@@ -17,8 +17,9 @@ from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ens
 from scalebridge.ensemble.schema import StoreSettings, prepare_store
 from scalebridge.ensemble.store import STORE_NAME, EnsembleStore, has_store
 from scalebridge.ensemble.worker import Job, Receipt
+from scalebridge.pipelines.inputs import for_run
 from scalebridge.pipelines.kinds import Composition, compose
-from scalebridge.pipelines.ownership import Destination, require_absent
+from scalebridge.pipelines.ownership import require_absent
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.resuming import in_stored_order, require_same_reading, require_same_study
 
@@ -59,7 +60,7 @@ class Run:
         return EnsembleStore(self._job.folder).gather(case, realisations, self._job.experiment.layout.gathered)
 
     def drafted(self) -> AbstractContextManager[Draft]:
-        return Destination(self._job.folder, "run").drafted(claimed=True)
+        return for_run(self._job.folder, self._study).drafted(claimed=True)
 
     def release_workers(self) -> None:
         self._runtime.close()
@@ -97,14 +98,13 @@ def claimed_run(
     require_same_study(study, experiment.layout, folder, scan)
     if not has_store(folder):
         require_absent(folder, f"{STORE_NAME}/.zgroup", f"{STORE_NAME}/.zarray")
-    destination = Destination(folder, "run")
-    destination.require_free()
+    for_run(folder, study).require_free()
     with folder.claim() as driver:
         # Another driver may have come and gone since.
         require_same_study(study, experiment.layout, folder, scan)
         if scan:
             require_same_reading(study, experiment, folder)
-        destination.reserve()
+        for_run(folder, study).reserve(claimed=True)
         run = Run(study, Job(experiment, folder, driver), options, address, scan)
         try:
             yield run

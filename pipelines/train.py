@@ -74,7 +74,7 @@ def train(
 
     with out.claim() as driver:
         _require_same_model(out, description, images)
-        destination.reserve()
+        destination.reserve(claimed=True)
         if out.read(catalogue.WEIGHTS_FILE) is None:
             _write_description(out, description)
             _optimise(plan, out, driver, settings, replace(options, address=address))

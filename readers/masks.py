@@ -1,16 +1,16 @@
 """Which part of an image is the specimen."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 
 from scalebridge.geometry.outline import Outline, enclosed_gaps, find_outline, inscribed_circle
+from scalebridge.names import MASK_WORD
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Pixels, brightness
 from scalebridge.readers.images.opening import open_stored
 from scalebridge.readers.images.selection import Selection, crop_text, select
-from scalebridge.readers.images.stored import product
+from scalebridge.readers.images.stored import in_memory, product
 
 Mask = str | float | os.PathLike[str] | np.ndarray
 """An image that is 0 outside the specimen; the value that lies outside; `circle`; or `none`."""
@@ -81,15 +81,10 @@ def require_no_outside(
 
 def _word(mask: Mask | None) -> str | None:
     """None for an image."""
-    if not isinstance(mask, str | int | float | np.number):
+    word = str(mask).strip().lower() if isinstance(mask, str | int | float | np.number) else ""
+    if not MASK_WORD.fullmatch(word):
         return None
-    word = str(mask).strip().lower()
-    if word.partition(":")[0] in ("circle", "none"):
-        return word
-    try:
-        return f"{float(word):.15g}"
-    except ValueError:
-        return None
+    return word if word[0].isalpha() else f"{float(word):.15g}"
 
 
 def _around(outside: np.ndarray, what: str) -> np.ndarray:
@@ -113,23 +108,20 @@ def _only_outside(values: np.ndarray, outline: Outline) -> bool:
 
 def _from_image(mask: Mask, image: Selection) -> np.ndarray:
     """Of the image's shape before or after the crop; or one cross-section, for every slice."""
-    if isinstance(mask, str | os.PathLike):
-        pixels = select(open_stored(mask), mask).read()
-        values = brightness(pixels.look.colours[:, :3])[pixels.values] if _is_drawn(pixels) else pixels.values
-        values = values if pixels.outside is None else np.where(pixels.outside, 0, values)
-    else:
-        values = np.asarray(mask)
-    count = values.ndim
-    if values.shape == image.full_shape[-count:] and count > 1:
-        values = values[image.region[-count:]]
-    elif values.shape != image.shape[-count:] or count < 2:
-        raise ReadError(f"the mask is {product(values.shape)}, and the image {product(image.full_shape)}")
+    is_file = isinstance(mask, str | os.PathLike)
+    stored, origin = (open_stored(str(mask)), mask) if is_file else (in_memory(np.asarray(mask)), "the mask")
+    shape = select(stored, origin).shape
+    count = len(shape)
+    if shape not in (image.full_shape[-count:], image.shape[-count:]):
+        raise ReadError(f"the mask is {product(shape)}, and the image {product(image.full_shape)}")
+    pixels = select(stored, origin, crop=image.region[-count:] if shape == image.full_shape[-count:] else None).read()
+    values = brightness(pixels.look.colours[:, :3])[pixels.values] if _is_drawn(pixels) else pixels.values
+    values = values if pixels.outside is None else np.where(pixels.outside, 0, values)
     inside = values != 0
     if not ((values == values.max()) | ~inside).all() or not inside.any():
         raise ReadError("a mask has two values: 0 outside the specimen, and one other in it")
     if inside[tuple(np.ix_(*[[0, -1]] * count))].all() and not inside[tuple(each // 2 for each in inside.shape)]:
-        name = Path(mask).name if isinstance(mask, str | os.PathLike) else "the mask"
-        raise ReadError(f"{name} keeps the corners and leaves out the middle: a mask is 0 outside the specimen")
+        raise ReadError(f"{origin} keeps the corners and leaves out the middle: a mask is 0 outside the specimen")
     return np.broadcast_to(inside, image.shape).copy()
 
 

@@ -11,7 +11,7 @@ from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.opening import open_stored
 from scalebridge.readers.images.raw import Shape
 from scalebridge.readers.images.selection import Crop, Plane, Selection, select
-from scalebridge.readers.images.stored import SPACE, Stored, product
+from scalebridge.readers.images.stored import in_memory, product
 from scalebridge.readers.lengths import VoxelSize, in_one_unit, typed
 from scalebridge.readers.masks import Mask, require_no_outside, specimen_mask
 from scalebridge.readers.segmentation import PhaseChoice, segment
@@ -34,7 +34,7 @@ class ImageOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScanReading:
     shape: tuple[int, ...]
     """Of the whole image, before any crop or mask."""
     voxel: tuple[float, ...]
@@ -56,7 +56,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Scan:
+class OpenScan:
     """Opened, but not yet read."""
 
     image: Selection
@@ -66,7 +66,7 @@ class Scan:
     source: VoxelSource
     notes: tuple[str, ...]
 
-    def read(self, choice: PhaseChoice) -> tuple[VoxelImage, Reading]:
+    def read(self, choice: PhaseChoice) -> tuple[VoxelImage, ScanReading]:
         pixels = self.image.read()
         if pixels.values.dtype.kind not in "biuf":
             raise ReadError(f"an image must hold numbers, and {self.image.origin} holds {pixels.values.dtype}")
@@ -78,19 +78,18 @@ class Scan:
         require_no_outside(values, found.labels, inside, self.mask, self.image)
         specimen = VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit).cropped()
         said = (*self.image.notes, *self.notes, *notes)
-        return specimen, Reading(self.image.full_shape, self.voxel, self.unit, self.source, found.description, said)
+        return specimen, ScanReading(self.image.full_shape, self.voxel, self.unit, self.source, found.description, said)
 
 
-def open_scan(source: ImageSource, options: ImageOptions) -> Scan:
+def open_scan(source: ImageSource, options: ImageOptions) -> OpenScan:
     for name in options.keys() - ImageOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {name!r}")
     if isinstance(source, str | os.PathLike):
         stored, origin = open_stored(source, options.get("shape"), options.get("dtype")), str(source)
     else:
-        array, origin = np.asanyarray(source), "the array"
-        stored = Stored(array.shape, SPACE * array.ndim, array.__getitem__)
+        stored, origin = in_memory(np.asanyarray(source)), "the array"
     image = select(stored, origin, options.get("channel"), options.get("frame"), options.get("crop"))
-    return Scan(image, options.get("mask"), *_voxel_size(image, options.get("voxel")))
+    return OpenScan(image, options.get("mask"), *_voxel_size(image, options.get("voxel")))
 
 
 def _voxel_size(

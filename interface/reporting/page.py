@@ -17,7 +17,6 @@ from matplotlib.rcsetup import cycler
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import number, percent, printable, spread
-from scalebridge.names import FigureName
 from scalebridge.reporting.lettering import make_legible
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
@@ -38,7 +37,7 @@ _DRAWING = threading.RLock()
 
 @dataclass(frozen=True)
 class Plot:
-    name: FigureName
+    name: str
     caption: str
     draw: Callable[[], Figure]
 

@@ -15,16 +15,15 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.windows import cube_shape, graded_sizes, random_window, window_shape
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.scans import read_image
+from scalebridge.pipelines.scans import READING_BYTES, read_image
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.scans import ImageOptions
 from scalebridge.readers.segmentation import PhaseChoice, properties_of
 
 _FEW_INDEPENDENT = 30
-_BYTES_PER_VOXEL = 4
 
 
-class _Scan(NamedTuple):
+class _Material(NamedTuple):
     voxels: VoxelImage
     said: list[str]
     """How it was read."""
@@ -34,12 +33,12 @@ class _Scan(NamedTuple):
 class Windows(Microstructure):
     case_dimension = "window"
 
-    def __init__(self, scan: _Scan, shapes: dict[int, tuple[int, ...]], seed: int, streams: Sequence[int]) -> None:
+    def __init__(self, scan: _Material, shapes: dict[int, tuple[int, ...]], seed: int, streams: Sequence[int]) -> None:
         """Each size has its shape, and draws from its own one of the `streams`."""
         self._scan, self._said, self._properties = scan
         self._seed, self._streams = seed, streams
         self.labels, self._shapes, self.voxel = list(shapes), list(shapes.values()), scan.voxels.edges
-        self.largest, self.worker_bytes = max(self._shapes, key=prod), _BYTES_PER_VOXEL * scan.voxels.labels.size
+        self.largest, self.worker_bytes = max(self._shapes, key=prod), READING_BYTES * scan.voxels.labels.size
 
     @classmethod
     def graded(cls, image: Scan, sizes: Sequence[int], seed: int) -> Self:
@@ -81,7 +80,7 @@ class Windows(Microstructure):
         return Remarks({"independent_windows": fitting}, tuple(notes))
 
 
-def _read(image: Image, choice: PhaseChoice) -> _Scan:
+def _read(image: Image, choice: PhaseChoice) -> _Material:
     options = {name: getattr(image, name) for name in ImageOptions.__optional_keys__}
     try:
         voxels, reading = read_image(image.path, choice, cast(ImageOptions, options))
@@ -89,4 +88,4 @@ def _read(image: Image, choice: PhaseChoice) -> _Scan:
         # What is an option of a command on one image is a key in a study.
         raise StudyError(re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))) from error
     chosen = "The phases are" if choice.phases else f"{choice.subject.capitalize()} is"
-    return _Scan(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], properties_of(choice.phases))
+    return _Material(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], properties_of(choice.phases))

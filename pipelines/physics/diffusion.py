@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scalebridge.ensemble.experiment import Output
-from scalebridge.ensemble.resources import require_memory, usable_memory
+from scalebridge.ensemble.resources import NEVER_TOO_LARGE, require_memory, usable_memory
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
@@ -22,7 +22,6 @@ from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 if TYPE_CHECKING:
     from scalebridge.configs.porous import PorousStudy, Surrogate, TwoScaleStudy
 
-_NOT_WORTH_COUNTING = 2**26
 _BYTES_PER_SQUARE = {"fem": 20_000, "pixels": 200}
 
 
@@ -62,7 +61,7 @@ class Diffusion(Physics):
     def worker_bytes(self) -> int:  # type: ignore[override]
         """Without a source, the least: one image is not yet read, and `flow` looks at what it holds."""
         footprint = self._footprint
-        if footprint.most < _NOT_WORTH_COUNTING:
+        if footprint.most < NEVER_TOO_LARGE:
             return footprint.most
         if self._source is None or footprint.least > usable_memory():
             return footprint.least
@@ -70,7 +69,7 @@ class Diffusion(Physics):
 
     def flow(self, image: VoxelImage, axes: Sequence[int] | None = None) -> Permeability:
         """Of one image. It is refused if the solve would not fit in memory."""
-        if self._footprint.most >= _NOT_WORTH_COUNTING and self._footprint.most > usable_memory():
+        if self._footprint.most >= NEVER_TOO_LARGE and self._footprint.most > usable_memory():
             require_memory(
                 self._footprint.of(image),
                 f"flow through this image of {' × '.join(map(str, image.shape))}",

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.images.stored import COLOUR, SPACE, Index, Stored, role
+from scalebridge.readers.images.stored import COLOUR, SPACE, Index, StoredImage, role
 from scalebridge.readers.lengths import Length, stated
 
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _MOST_LISTED = 20
 
 
-def open_npy(path: Path) -> Stored:
+def open_npy(path: Path) -> StoredImage:
     values: np.ndarray = np.lib.format.open_memmap(path, mode="r")
     # NPY does not say what its axes mean. Three equal channels of 0 and 255 are a grey picture, not a thin volume.
     if _may_be_a_picture(values.shape, values.dtype == np.uint8):
         opaque = (values[..., 3:] == 255).all()
         if opaque and np.ptp(values) == 255 and (values[..., :3] == values[..., :1]).all():
             values = values[..., 0]
-    return Stored(values.shape, SPACE * values.ndim, lambda index: np.array(values[index]))
+    return StoredImage(values.shape, SPACE * values.ndim, lambda index: np.array(values[index]))
 
 
-def open_zarr(path: Path) -> Stored:
+def open_zarr(path: Path) -> StoredImage:
     import zarr
 
     node = zarr.open(path, mode="r")
@@ -48,10 +48,10 @@ def open_zarr(path: Path) -> Stored:
         if factors := [step["scale"] for step in steps if step["type"] == "scale"]:
             edges = [stated(edge, axis.get("unit")) for edge, axis in zip(np.prod(factors, 0), axes, strict=True)]
     array = node
-    return Stored(array.shape, _roles(names, array.ndim), lambda index: np.asarray(array[index]), edges)
+    return StoredImage(array.shape, _roles(names, array.ndim), lambda index: np.asarray(array[index]), edges)
 
 
-def open_hdf5(path: Path, name: str = "") -> Stored:
+def open_hdf5(path: Path, name: str = "") -> StoredImage:
     import h5py
 
     with h5py.File(path) as file:
@@ -72,14 +72,14 @@ def open_hdf5(path: Path, name: str = "") -> Stored:
             return file[name][index[::-1]].T if from_matlab else file[name][index]
 
     if from_matlab:
-        return _as_in_matlab(Stored(shape[::-1], axes, read))
+        return _as_in_matlab(StoredImage(shape[::-1], axes, read))
     # The sizes are for z, y and x, in whichever order the axes stand.
     named = dict(zip("xyz", sizes[::-1], strict=False))
     order = [str(each).lower() for each in names] if any(names) else ([""] * len(shape) + list("zyx"))[-len(shape) :]
-    return Stored(shape, axes, read, [named.get(each) for each in order])
+    return StoredImage(shape, axes, read, [named.get(each) for each in order])
 
 
-def open_mat(path: Path, name: str = "") -> Stored:
+def open_mat(path: Path, name: str = "") -> StoredImage:
     import h5py
     from scipy.io import loadmat, whosmat
 
@@ -91,15 +91,17 @@ def open_mat(path: Path, name: str = "") -> Stored:
     def read(index: Index) -> np.ndarray:
         return loadmat(path, variable_names=[name])[name][index]
 
-    return _as_in_matlab(Stored(shapes[name], SPACE * len(shapes[name]), read, loads_all=True))
+    return _as_in_matlab(StoredImage(shapes[name], SPACE * len(shapes[name]), read, loads_all=True))
 
 
-def _as_in_matlab(stored: Stored) -> Stored:
+def _as_in_matlab(stored: StoredImage) -> StoredImage:
     """There, bytes in three layers are a colour picture."""
     if stored.shape[2:] == (3,) and _may_be_a_picture(stored.shape, True):
         values = stored.whole()
         if values.dtype == np.uint8 and values.max() == 255:
-            return Stored(stored.shape, SPACE * 2 + COLOUR, stored.read, notes=("The three layers are taken as RGB.",))
+            return StoredImage(
+                stored.shape, SPACE * 2 + COLOUR, stored.read, notes=("The three layers are taken as RGB.",)
+            )
     return stored
 
 

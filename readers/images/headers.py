@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, Stored, product
+from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, StoredImage, product
 from scalebridge.readers.lengths import stated
 
 _LONGEST_HEADER = 2**16
@@ -15,7 +15,7 @@ _NRRD_ROLES = {"domain": SPACE, "space": SPACE, "???": SPACE, "none": SPACE, "ti
 _NRRD_ROLES |= dict.fromkeys(("rgb-color", "rgba-color", "3-color", "4-color"), COLOUR)
 
 
-def open_metaimage(path: Path) -> Stored:
+def open_metaimage(path: Path) -> StoredImage:
     import SimpleITK
 
     reader = SimpleITK.ImageFileReader()
@@ -42,8 +42,8 @@ def open_metaimage(path: Path) -> Stored:
         return values[..., index[-1]] if channels > 1 else values
 
     if channels > 1:
-        return Stored((*shape, channels), axes + CHANNEL, read, [*edges, None])
-    return Stored(shape, axes, read, edges, loads_all=keys.get("compresseddata", "").lower() == "true")
+        return StoredImage((*shape, channels), axes + CHANNEL, read, [*edges, None])
+    return StoredImage(shape, axes, read, edges, loads_all=keys.get("compresseddata", "").lower() == "true")
 
 
 def metaimage_keys(path: Path) -> dict[str, str]:
@@ -53,7 +53,7 @@ def metaimage_keys(path: Path) -> dict[str, str]:
     return {key.lower(): value.strip() for key, value in reversed(re.findall(r"^ *(\w+) *=(.*)", text, re.MULTILINE))}
 
 
-def open_nrrd(path: Path) -> Stored:
+def open_nrrd(path: Path) -> StoredImage:
     import nrrd
 
     header = nrrd.read_header(str(path))
@@ -72,4 +72,4 @@ def open_nrrd(path: Path) -> Stored:
 
     # The header lists the fastest axis first.
     shape, edges = tuple(header["sizes"].tolist()[::-1]), list(map(stated, sizes, units))[::-1]
-    return Stored(shape, "".join(axes[::-1]), read, edges, loads_all=True)
+    return StoredImage(shape, "".join(axes[::-1]), read, edges, loads_all=True)

@@ -10,15 +10,15 @@ from scalebridge.readers.images import arrays, headers
 from scalebridge.readers.images.pictures import open_picture
 from scalebridge.readers.images.raw import Shape, open_raw
 from scalebridge.readers.images.slices import open_slices
-from scalebridge.readers.images.stored import Stored, explained
+from scalebridge.readers.images.stored import StoredImage, decoding
 from scalebridge.readers.images.tiff import open_tiff
 
-_SLICES: dict[str, Callable[[Path], Stored]] = {
+_SLICES: dict[str, Callable[[Path], StoredImage]] = {
     **dict.fromkeys((".tif", ".tiff", ".btf", ".tf8", ".tf2"), open_tiff),
     **dict.fromkeys((".png", ".bmp", ".jpg", ".jpeg"), open_picture),
     ".npy": arrays.open_npy,
 }
-_CONTAINERS: dict[str, Callable[..., Stored]] = {
+_CONTAINERS: dict[str, Callable[..., StoredImage]] = {
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".nxs"), arrays.open_hdf5),
     ".mat": arrays.open_mat,
 }
@@ -27,10 +27,10 @@ _FILES |= dict.fromkeys((".nrrd", ".nhdr"), headers.open_nrrd)
 _RAW = (".raw", ".vol", ".bin", ".dat")
 
 
-def open_stored(location: str | os.PathLike[str], shape: Shape | None = None, dtype: str | None = None) -> Stored:
+def open_stored(location: str | os.PathLike[str], shape: Shape | None = None, dtype: str | None = None) -> StoredImage:
     """A file, a Zarr store, an array in a container (`scan.h5/volume`), or a folder or pattern of slices."""
     path = Path(location).expanduser()
-    with explained(path):
+    with decoding(path):
         if path.is_file() and path.suffix.lower() not in _FILES and (shape or path.suffix.lower() in _RAW):
             header = path.with_suffix(".mhd")
             if not shape and header.is_file() and headers.metaimage_keys(header).get("elementdatafile") == path.name:
@@ -41,7 +41,7 @@ def open_stored(location: str | os.PathLike[str], shape: Shape | None = None, dt
         return _opener(path)()
 
 
-def _opener(path: Path) -> Callable[[], Stored]:
+def _opener(path: Path) -> Callable[[], StoredImage]:
     if path.is_file():
         if path.suffix.lower() not in _FILES:
             raise ReadError(

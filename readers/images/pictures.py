@@ -8,13 +8,13 @@ from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look
-from scalebridge.readers.images.stored import COLOUR, SPACE, Index, Stored
+from scalebridge.readers.images.stored import COLOUR, SPACE, Index, StoredImage
 from scalebridge.readers.lengths import Length
 
 _PNG_DEPTH_AT = 24
 
 
-def open_picture(path: Path) -> Stored:
+def open_picture(path: Path) -> StoredImage:
     with _opened(path) as picture:
         if getattr(picture, "n_frames", 1) > 1:
             raise ReadError(f"{path} is an animation: save it as a TIFF stack")
@@ -38,8 +38,8 @@ def open_picture(path: Path) -> Stored:
 
     edges = [*pixel_aspect(across, down), None] if pixel_aspect(across, down) else []
     if samples:
-        return Stored((*shape, samples), SPACE * 2 + COLOUR, read, edges, look, loads_all=True)
-    return Stored(shape, SPACE * 2, read, edges[:2], look, loads_all=True)
+        return StoredImage((*shape, samples), SPACE * 2 + COLOUR, read, edges, look, loads_all=True)
+    return StoredImage(shape, SPACE * 2, read, edges[:2], look, loads_all=True)
 
 
 def pixel_aspect(across: float, down: float) -> list[Length | None]:

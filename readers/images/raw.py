@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.images.stored import SPACE, Stored, product
+from scalebridge.readers.images.stored import SPACE, StoredImage, product
 
 Shape = str | Sequence[int]
 _SAMPLED_VALUES = 2**20
@@ -16,7 +16,7 @@ _SAMPLED_VALUES = 2**20
 _CLEARLY = 0.7
 
 
-def open_raw(path: Path, shape: Shape | None, dtype: str | None) -> Stored:
+def open_raw(path: Path, shape: Shape | None, dtype: str | None) -> StoredImage:
     size = path.stat().st_size
     lengths = re.split(r"[\s,;x×]+", (shape if isinstance(shape, str) else " ".join(map(str, shape or ()))).strip())
     if len(lengths) not in (2, 3) or not all(length.isdecimal() and int(length) for length in lengths):
@@ -29,7 +29,7 @@ def open_raw(path: Path, shape: Shape | None, dtype: str | None) -> Stored:
         )
     values = np.memmap(path, kind, "r", shape=extent)
     _require_plausible(values, path)
-    return Stored(extent, SPACE * len(extent), lambda index: np.array(values[index], kind.newbyteorder("=")))
+    return StoredImage(extent, SPACE * len(extent), lambda index: np.array(values[index], kind.newbyteorder("=")))
 
 
 def _number_type(name: str) -> np.dtype:

@@ -9,7 +9,7 @@ import numpy as np
 
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look, Pixels, grey, with_transparency
-from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Stored, explained, product
+from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, StoredImage, decoding, product
 from scalebridge.readers.lengths import Length
 
 Crop = str | Sequence[str | slice | Sequence[int | None]]
@@ -20,7 +20,7 @@ Plane = int | str | None
 
 @dataclass(frozen=True)
 class Selection:
-    stored: Stored
+    stored: StoredImage
     origin: object
     index: tuple[slice, ...]
     kept: tuple[int, ...]
@@ -49,7 +49,7 @@ class Selection:
 
     def read(self) -> Pixels:
         look, colour = self.stored.look, self.stored.axes.find(COLOUR)
-        with explained(self.origin):
+        with decoding(self.origin):
             values = self.stored.read(self.index)
         if colour >= 0 and values.shape[colour] > 1:
             channels = np.moveaxis(values, colour, -1).reshape(*self.shape, -1)
@@ -68,7 +68,7 @@ class Selection:
 
 
 def select(
-    stored: Stored, origin: object, channel: Plane = None, frame: Plane = None, crop: Crop | None = None
+    stored: StoredImage, origin: object, channel: Plane = None, frame: Plane = None, crop: Crop | None = None
 ) -> Selection:
     index, axes, notes = [slice(0, length) for length in stored.shape], list(stored.axes), list(stored.notes)
     for kind, word, chosen in ((FRAME, "frame", frame), (CHANNEL, "channel", channel)):
@@ -103,7 +103,7 @@ def select(
     return Selection(stored, origin, tuple(index), tuple(kept), tuple(notes))
 
 
-def flattened(stored: Stored, origin: object) -> Stored:
+def flattened(stored: StoredImage, origin: object) -> StoredImage:
     """As its brightness, without colours or palette."""
     selection = select(stored, origin)
 
@@ -113,7 +113,7 @@ def flattened(stored: Stored, origin: object) -> Stored:
         return np.ma.masked_array(values, pixels.outside)[index] if pixels.outside is not None else values[index]
 
     look = Look(inverted=stored.look.inverted, lossy=stored.look.lossy)
-    return Stored(selection.shape, SPACE * len(selection.shape), read, selection.edges, look)
+    return StoredImage(selection.shape, SPACE * len(selection.shape), read, selection.edges, look)
 
 
 def crop_text(region: Sequence[slice]) -> str:

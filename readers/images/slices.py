@@ -11,7 +11,7 @@ from natsort import natsorted, ns
 
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stacking import stacked
-from scalebridge.readers.images.stored import SPACE, Stored
+from scalebridge.readers.images.stored import SPACE, StoredImage
 from scalebridge.readers.lengths import Length, stated
 
 # NRecon's names for its previews end in the short ones.
@@ -19,7 +19,7 @@ _PREVIEW = re.compile(r"prev|thumb|overview|scout|_(spr|arc|pp#|pre#)$")
 _MOST_LISTED = 3
 
 
-def open_slices(files: Sequence[Path], open_file: Callable[[Path], Stored]) -> Stored:
+def open_slices(files: Sequence[Path], open_file: Callable[[Path], StoredImage]) -> StoredImage:
     """In natural order. A stray slice, a second copy or a missing one would change the answer without any sign."""
     series, others = _series(natsorted(files, key=lambda path: path.stem, alg=ns.IGNORECASE))
     step = _step(series)
@@ -48,7 +48,7 @@ def _glob(path: Path) -> Path:
     return path.with_name(re.sub(r"\d+(?=\D*$)", "[0-9]*", path.stem) + path.suffix)
 
 
-def _plane(stored: Stored) -> list[int]:
+def _plane(stored: StoredImage) -> list[int]:
     return [length for length, role in zip(stored.shape, stored.axes, strict=True) if role == SPACE][-2:]
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.selection import flattened
-from scalebridge.readers.images.stored import SPACE, Index, Stored, explained, product
+from scalebridge.readers.images.stored import SPACE, Index, StoredImage, decoding, product
 
 
-def stacked(slices: Sequence[Stored], names: Sequence[object]) -> Stored:
+def stacked(slices: Sequence[StoredImage], names: Sequence[object]) -> StoredImage:
     """The first slice says how all are shown, as in ImageJ. Their spacing is left open."""
     if len({(each.axes, each.shape, each.look.palette) for each in slices}) > 1:
         # Programs that make files small give each slice a palette of its own.
@@ -24,7 +24,7 @@ def stacked(slices: Sequence[Stored], names: Sequence[object]) -> Stored:
     def read(index: Index) -> np.ndarray:
         numbers, volume = range(len(slices))[index[0]], None
         for place, number in enumerate(numbers):
-            with explained(names[number]):
+            with decoding(names[number]):
                 plane = slices[number].read(index[1:])
             if volume is None:
                 volume = np.empty((len(numbers), *plane.shape), plane.dtype.newbyteorder("="))
@@ -38,7 +38,9 @@ def stacked(slices: Sequence[Stored], names: Sequence[object]) -> Stored:
         return volume
 
     look = replace(first.look, lossy=any(each.look.lossy for each in slices))
-    return Stored((len(slices), *first.shape), SPACE + first.axes, read, first.edges and [None, *first.edges], look)
+    return StoredImage(
+        (len(slices), *first.shape), SPACE + first.axes, read, first.edges and [None, *first.edges], look
+    )
 
 
 def _require_one_sense(volume: np.ndarray, inverted: Sequence[bool], origin: object) -> None:

@@ -15,7 +15,7 @@ SPACE, CHANNEL, FRAME, COLOUR = "xcts"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredImage:
     shape: tuple[int, ...]
     axes: str
     """For each axis: SPACE, CHANNEL, FRAME, or COLOUR (grey or RGB, with or without alpha)."""
@@ -33,6 +33,10 @@ class Stored:
         return self.read((slice(None),) * len(self.shape))
 
 
+def in_memory(array: np.ndarray) -> StoredImage:
+    return StoredImage(array.shape, SPACE * array.ndim, array.__getitem__)
+
+
 def role(name: object) -> str:
     """Of an axis that a format names."""
     lower = str(name).lower()
@@ -46,7 +50,7 @@ def product(shape: Sequence[int]) -> str:
 
 
 @contextmanager
-def explained(origin: object) -> Iterator[None]:
+def decoding(origin: object) -> Iterator[None]:
     try:
         yield
     except (ReadError, MemoryError, ModuleNotFoundError):

@@ -16,7 +16,7 @@ from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look
 from scalebridge.readers.images.pictures import pixel_aspect
 from scalebridge.readers.images.stacking import stacked
-from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, Stored
+from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, StoredImage
 from scalebridge.readers.lengths import Length, stated
 
 # Where a file is damaged tifffile logs, and goes on with what is left. The checks here raise instead.
@@ -25,9 +25,10 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 _READABLE = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 _JPEG = (6, 7, 34892)
 _MOST_COLOURS = 4
+_DECODED_AT_ONCE = 2**24
 
 
-def open_tiff(path: Path) -> Stored:
+def open_tiff(path: Path) -> StoredImage:
     with TiffFile(path) as file:
         file.pages.useframes = False
         pages = [page.aspage() for page in file.pages]
@@ -114,7 +115,7 @@ def _roles(file: TiffFile, page: TiffPage, axes: str, shape: Sequence[int]) -> s
     return "".join(map(role, axes, shape))
 
 
-def _as_described(file: TiffFile, series: TiffPageSeries, path: Path) -> Stored:
+def _as_described(file: TiffFile, series: TiffPageSeries, path: Path) -> StoredImage:
     key, shape, notes = series.keyframe, series.shape, tuple[str, ...]()
     axes, number, direct = _roles(file, key, series.axes, shape), file.series.index(series), series.dataoffset
     if series.axes == "CYX" and shape[0] > _MOST_COLOURS and key.software.startswith("tifffile"):
@@ -130,25 +131,31 @@ def _as_described(file: TiffFile, series: TiffPageSeries, path: Path) -> Stored:
         with TiffFile(path) as file:
             if not leading:
                 return file.asarray(series=number)[index]
-            chosen = numbers[index[:leading]]
-            planes = file.asarray(key=chosen.ravel().tolist(), series=number)
-        return planes.reshape(chosen.shape + shape[leading:])[(slice(None),) * leading + index[leading:]]
+            chosen, within = numbers[index[:leading]], (slice(None), *index[leading:])
+            parts = np.array_split(chosen.ravel(), min(-(-chosen.size * key.nbytes // _DECODED_AT_ONCE), chosen.size))
+            planes = np.concatenate(
+                [
+                    file.asarray(key=each.tolist(), series=number).reshape(-1, *shape[leading:])[within].copy()
+                    for each in parts
+                ]
+            )
+        return planes.reshape(chosen.shape + planes.shape[1:])
 
-    return Stored(shape, axes, read, look=_look(key, path), notes=notes)
+    return StoredImage(shape, axes, read, look=_look(key, path), notes=notes, loads_all=direct is None and not leading)
 
 
-def _page_by_page(file: TiffFile, pages: Sequence[TiffPage], path: Path) -> Stored:
+def _page_by_page(file: TiffFile, pages: Sequence[TiffPage], path: Path) -> StoredImage:
     """In the file's order, which tifffile's series give up where the pages' tags differ."""
     opened: list[TiffFile] = []
 
-    def planes_of(page: TiffPage) -> list[Stored]:
+    def planes_of(page: TiffPage) -> list[StoredImage]:
         axes, look, number = _roles(file, page, page.axes, page.shape), _look(page, path), page.index
 
-        def plane(start: tuple[int, ...]) -> Stored:
+        def plane(start: tuple[int, ...]) -> StoredImage:
             def read(index: Index) -> np.ndarray:
                 return opened[-1].pages[number].asarray()[start][index]
 
-            return Stored(page.shape[len(start) :], axes[len(start) :], read, look=look)
+            return StoredImage(page.shape[len(start) :], axes[len(start) :], read, look=look)
 
         return [plane((each,)) for each in range(page.shape[0])] if axes.count(SPACE) == 3 else [plane(())]
 
@@ -163,7 +170,7 @@ def _page_by_page(file: TiffFile, pages: Sequence[TiffPage], path: Path) -> Stor
     return replace(volume, read=read)
 
 
-def _edges(file: TiffFile, page: TiffPage, stored: Stored) -> list[Length | None]:
+def _edges(file: TiffFile, page: TiffPage, stored: StoredImage) -> list[Length | None]:
     across, down = (_resolution(page, name) for name in ("XResolution", "YResolution"))
     described = file.imagej_metadata or {}
     space = [axis for axis, role in enumerate(stored.axes) if role == SPACE]

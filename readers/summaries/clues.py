@@ -15,7 +15,7 @@ from itertools import pairwise
 
 from scalebridge.readers.summaries.blocks import CENTRAL, Block, Readings
 from scalebridge.readers.summaries.labels import Fit, fit, is_summary_sign, is_summary_word, shape
-from scalebridge.readers.summaries.layout import Layout
+from scalebridge.readers.summaries.layout import Arrangement
 
 DOUBTFUL, SURE = 2, 3
 Label = tuple[tuple[int, str], ...]
@@ -42,7 +42,7 @@ class Suspect:
 class Candidate:
     """A row, and what its labels say beside those of the specimens before it."""
 
-    table: Layout
+    table: Arrangement
     place: int
     following: int | None
     fits: frozenset[Fit]
@@ -51,7 +51,7 @@ class Candidate:
     has_sign: bool
 
     @classmethod
-    def at(cls, table: Layout, place: int, earlier: Sequence[int], later: Sequence[int]) -> "Candidate":
+    def at(cls, table: Arrangement, place: int, earlier: Sequence[int], later: Sequence[int]) -> "Candidate":
         """`earlier` are the places of the last few specimens, and `later` those of the next two rows."""
         fits, label, continued, has_word, has_sign = set(), [], [], False, False
         for index, (column, numbers) in enumerate(zip(table.labels, table.beside, strict=True)):

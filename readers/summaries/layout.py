@@ -15,7 +15,7 @@ _MOST_LABELS, _MOST_GROUPINGS, _MOST_GROUPS = 12, 4, 1000
 
 
 @dataclass(frozen=True)
-class Layout:
+class Arrangement:
     """A row's place is its index in each of these columns."""
 
     numbers: list[int]
@@ -28,7 +28,7 @@ class Layout:
     """For each way to group the rows, each row's group."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], used: Sequence[int], by: int | None) -> "Layout":
+    def of(cls, rows: Sequence[Row], used: Sequence[int], by: int | None) -> "Arrangement":
         width = min((len(row.cells) for row in rows), default=0)
         others = sorted(set(range(width)) - set(used), key=lambda index: (index != by, index))
         filled = (column for index in others if any(column := [row.cells[index] for row in rows]))

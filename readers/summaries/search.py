@@ -9,7 +9,7 @@ from itertools import pairwise
 from scalebridge.readers.sheets import Row
 from scalebridge.readers.summaries.blocks import CENTRAL, PICKED, Block
 from scalebridge.readers.summaries.clues import DOUBTFUL, Candidate, Suspect
-from scalebridge.readers.summaries.layout import Layout
+from scalebridge.readers.summaries.layout import Arrangement
 
 _LONGEST_RUN, _PATTERN_ROWS, _LONG_TABLE = 12, 8, 1000
 # Under fewer or more specimens, a last row with no mark at all is far likelier one of them than their mean.
@@ -21,7 +21,7 @@ def find_summaries(
     rows: Sequence[Row], used: Sequence[int], by: int | None, specimens: Collection[int]
 ) -> list[Suspect]:
     """The rows that are summaries, or may be. `used` and `by` are columns; `specimens` are rows known to be none."""
-    table = Layout.of(rows, used, by)
+    table = Arrangement.of(rows, used, by)
     found: dict[int, Suspect] = {}
     for downwards in (True, False):
         order = [place for place in table.measured_places if not (place in found and found[place].is_sure)]
@@ -44,7 +44,7 @@ def find_summaries(
 class _Pass:
     """In one direction. A position is an index into `order`, which holds places in the table."""
 
-    def __init__(self, table: Layout, order: list[int], specimens: Collection[int], downwards: bool) -> None:
+    def __init__(self, table: Arrangement, order: list[int], specimens: Collection[int], downwards: bool) -> None:
         self._table, self._order, self._specimens, self._downwards = table, order, specimens, downwards
         self._all, self._since_summary, self._since_gap, self._means = Block(), Block(), Block(), Block()
         self._groups: list[dict[str, Block]] = [defaultdict(Block) for _ in table.groupings]

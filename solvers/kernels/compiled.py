@@ -36,8 +36,15 @@ class _CheckedFiles(IndexDataCacheFile):
 
     def save(self, key: Any, data: Any) -> None:
         # Two processes that save different signatures at once would lose each other's entries in the index.
-        with suppress(OSError), filelock.FileLock(Path(self._cache_path) / "lock", timeout=10):
-            super().save(key, (key, data))
+        # A soft lock would outlive a killed process, so where there is no other it goes without.
+        lock = filelock.FileLock(Path(self._cache_path) / "lock", fallback_to_soft=False)
+        with suppress(OSError):
+            lock.acquire(timeout=10)
+        try:
+            with suppress(OSError):
+                super().save(key, (key, data))
+        finally:
+            lock.release()
 
     def load(self, key: Any) -> Any:
         # A new index reuses the old one's file names, for other signatures.

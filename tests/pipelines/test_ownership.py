@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import xarray
+from matplotlib.figure import Figure
 from support import ROOT, run, snapshot, stored
 
 import scalebridge
@@ -178,3 +179,36 @@ def test_a_run_of_version_1_that_missed_the_voxel_size_is_not_extended_with_it(t
         scalebridge.generate("porous", tmp_path / "run", study | {"realisations": 3, "image.voxel": 1}).realisations
         == 3
     )
+
+
+def test_a_copy_without_its_record_is_told_from_the_users_files(finished, tmp_path):
+    for command in ("upscale", "calibrate"):
+        folder = finished(command, tmp_path / command)
+        (folder / ".results.json").unlink()
+        (folder / "figures/flow.png").write_bytes(b"mine")
+        ours = (folder / "figures/energies.png").read_bytes()
+        Figure().savefig(folder / "figures/energies.png")
+        with pytest.raises(scalebridge.InputError, match=r"energies\.png"):
+            scalebridge.report(folder)
+        (folder / "figures/energies.png").write_bytes(ours)
+        scalebridge.report(folder)
+        assert (folder / "figures/flow.png").read_bytes() == b"mine"
+
+
+def test_what_the_user_adds_to_a_store_of_fields_or_to_a_summary_is_kept(finished, tmp_path):
+    for folder in (finished("permeability", tmp_path / "done"), tmp_path / "fresh"):
+        (folder / "fields.zarr").mkdir(parents=True, exist_ok=True)
+        (folder / "fields.zarr/notes.txt").write_text("mine")
+        with pytest.raises(scalebridge.InputError, match=r"fields\.zarr"):
+            COMMANDS["permeability"](folder)
+    summary = finished("calibrate", tmp_path / "table") / "summary.json"
+    summary.write_text(summary.read_text() + "\n// checked")
+    with pytest.raises(scalebridge.InputError, match="edited"):
+        scalebridge.report(summary.parent)
+
+
+def test_results_outlast_their_deleted_store(finished, tmp_path):
+    shutil.rmtree((folder := finished("upscale", tmp_path / "done")) / "ensemble.zarr")
+    with pytest.raises(scalebridge.InputError, match="other input"):
+        scalebridge.upscale("porous", folder, STUDY | {"seed": 1})
+    assert COMMANDS["upscale"](folder).run.solved == 12

@@ -1,5 +1,6 @@
 import json
 import logging
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
@@ -382,3 +383,12 @@ def test_a_folder_with_a_stray_or_missing_slice_is_refused(strays, message, tmp_
         pores_of(tmp_path / "scan")
     if len(strays) > 1:
         assert np.array_equal(pores_of(tmp_path / "scan/slice_*.png"), VOLUME)
+
+
+def test_a_crop_of_a_compressed_stack_and_of_its_mask_takes_little_memory(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((200, 700, 700), np.uint8), compression="zlib")
+    tracemalloc.start()
+    assert pores_of(tmp_path / "a.tif", crop="all,0:8,0:8", mask=tmp_path / "a.tif").shape == (200, 8, 8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.4 * 200 * 700**2

@@ -57,10 +57,6 @@ class Darcy:
     def footprint(self, shape: tuple[int, ...], voxel: Sequence[float] | None = None, fields: int = 0) -> Footprint:
         return Footprint(shape, voxel or (1.0,), self.permeabilities, self.boundary, self.solver, fields)
 
-    def bytes_needed(self, shape: tuple[int, ...]) -> int:
-        """Enough for any image of this shape with cubic voxels."""
-        return self.footprint(shape).most
-
     def solve(
         self,
         image: VoxelImage,
