@@ -70,7 +70,8 @@ def content_digest(path: Path) -> str:
 
 
 ByContent = PlainSerializer(
-    lambda path, info: content_digest(path) if for_identity(info) else str(path), when_used="unless-none"
+    lambda path, info: content_digest(path) if for_identity(info) and isinstance(path, Path) else str(path),
+    when_used="unless-none",
 )
 """Marks an input file: it may move, but a run does not go on if its content has changed."""
 
@@ -120,7 +121,7 @@ class Image(Section):
     below: float | None = None
     above: float | None = None
     voxel: Annotated[list[Annotated[float | str, Field(union_mode="left_to_right")]], Listed] | None = None
-    mask: Annotated[Annotated[Path, ByContent] | str | None, BeforeValidator(_mask_word)] = None
+    mask: Annotated[Path | str | None, BeforeValidator(_mask_word), ByContent] = None
     crop: str | list[str | list[int | None]] | None = None
     channel: int | str | None = None
     frame: int | str | None = None

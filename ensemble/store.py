@@ -60,6 +60,8 @@ class EnsembleStore:
         if MARKS not in self.group:
             return None
         try:
+            if any(not each.nchunks_initialized for name, each in self.group.arrays() if name not in self.outputs):
+                return None
             return {
                 name: np.asarray(each[:]).tolist() for name, each in self.group.arrays() if name not in self.outputs
             }

@@ -8,6 +8,8 @@ _SMALLEST_SECTION, _SAMPLED_EDGE, _SAMPLED_SLICES = 12, 256, 32
 _SMALLEST_SHARE, _LARGEST_SHARE = 0.1, 0.96
 _FEWEST_PIECES_IF_ROUND, _FEWEST_PIECES = 3, 15
 _CLEAR_GAP = 2.5
+_FINE_SECTION = 32
+_RIM = 0.4
 
 
 class Outline(NamedTuple):
@@ -49,23 +51,87 @@ def _outline(values: np.ndarray, labels: np.ndarray, axis: int | None) -> Outlin
 
     other = sample != around
     share = ndimage.uniform_filter(other.mean(axis=0), width // 128 * 2 + 1)
-    filled = share > max(2 * noise, 0.5 * np.quantile(share, 0.9), 1e-9)
-    hull = _hull(ndimage.binary_opening(filled) if noise else filled)
-    if not _SMALLEST_SHARE <= hull.mean() <= _LARGEST_SHARE or hull[ends[:, None], ends].mean() > 0.1:
-        return None
-    inner, rim = ndimage.binary_erosion(hull, iterations=2), hull & ~ndimage.binary_erosion(hull, border_value=1)
-    is_round, is_sharp = _is_circle(rim), bool(filled[rim].mean() > 0.6)
-    middles = {len(sample) * quarter // 4 for quarter in (1, 2, 3)}
-    pieces = max(_pieces(phases[each], _hull(other[each] & hull) & inner) for each in middles)
-    if not (is_round and is_sharp and pieces >= _FEWEST_PIECES_IF_ROUND):
-        widest = ndimage.distance_transform_edt(hull & ~other[len(sample) // 2]).max()
+    # At half its level the outline of a leaning core is sharp; loose fibres need all that is above the noise.
+    for level in (0.5 * np.quantile(share, 0.9), 0)[: 1 + (width >= _FINE_SECTION)]:
+        filled = share > max(2 * noise, level, 1e-9)
+        hull = _hull(ndimage.binary_opening(filled) if noise else filled)
+        if not _SMALLEST_SHARE <= hull.mean() <= _LARGEST_SHARE or hull[ends[:, None], ends].mean() > 0.1:
+            continue
+        inner, rim = ndimage.binary_erosion(hull, iterations=2), hull & ~ndimage.binary_erosion(hull, border_value=1)
+        is_round, is_sharp = _is_ellipse(rim), bool(filled[rim].mean() > 0.6)
+        middles = {len(sample) * quarter // 4 for quarter in (1, 2, 3)}
+        pieces = max(_pieces(phases[each], _hull(other[each] & hull) & inner) for each in middles)
         gap = ndimage.distance_transform_edt(~hull)[[0, 0, -1, -1], [0, -1, 0, -1]].min()
-        if pieces < _FEWEST_PIECES or gap <= _CLEAR_GAP * max(widest, 1):
-            return None
-    rows, columns = ndimage.find_objects(hull.view(np.uint8))[0]
-    box = [slice(part.start * step, (part.stop - 1) * step + 1) for part in (rows, columns)]
-    kind: Literal["box", "other"] = "box" if hull[rows, columns].mean() > 0.95 else "other"
-    return Outline(axis, (box[0], box[1]), hull.mean(), "circle" if is_round else kind, is_sharp, float(around))
+        # Spheres that keep clear of the walls leave small corners empty, through any depth.
+        seen = filled if gap > 0.1 * width >= 0.1 * _FINE_SECTION else other[len(sample) // 2]
+        stands_apart = gap > _CLEAR_GAP * max(ndimage.distance_transform_edt(hull & ~seen).max(), 1)
+        if (is_round and (is_sharp or stands_apart) and pieces >= _FEWEST_PIECES_IF_ROUND) or (
+            stands_apart and pieces >= _FEWEST_PIECES
+        ):
+            rows, columns = ndimage.find_objects(_at_both_ends(hull, other, noise).view(np.uint8))[0]
+            box = [slice(part.start * step, (part.stop - 1) * step + 1) for part in (rows, columns)]
+            kind: Literal["box", "other"] = "box" if hull[rows, columns].mean() > 0.95 else "other"
+            return Outline(axis, (box[0], box[1]), hull.mean(), "circle" if is_round else kind, is_sharp, float(around))
+    return None
+
+
+def _at_both_ends(hull: np.ndarray, other: np.ndarray, noise: float) -> np.ndarray:
+    """What a leaning or tapering specimen fills all along. An end that is empty is no guide."""
+    from scipy import ndimage
+
+    common, count = hull, -(-len(other) // 12)
+    for slab in (other[:count], other[-count:]):
+        filled = ndimage.binary_opening(slab.mean(axis=0) > 0.4) if noise else slab.any(axis=0)
+        if (own := _hull(filled & hull)).sum() > 0.6 * hull.sum():
+            common = common & own
+    return common
+
+
+def without_blank_ends(labels: np.ndarray) -> tuple[slice, ...] | None:
+    """The part between slabs of a single phase, if one of those is not phase 0, and the structure cannot explain it."""
+    region, is_open = [], False
+    for axis, length in enumerate(labels.shape):
+        stack = np.moveaxis(labels, axis, 0)
+        sample = stack[:, *(slice(None, None, -(-2 * each // _SAMPLED_EDGE)) for each in stack.shape[1:])]
+        thinnest = max(round(0.03 * length), 2)
+        blank = [_blank_slices(sample[::step]) for step in (1, -1)] if sample[0].size >= _SMALLEST_SECTION else [0, 0]
+        if max(blank) < thinnest or sum(blank) > 0.8 * length:
+            region.append(slice(0, length))
+            continue
+        from scipy import ndimage
+
+        rest = sample[blank[0] : length - blank[1]]
+        sections = [rest] if rest.ndim == 2 else [rest[len(rest) // 2], rest[:, rest.shape[1] // 2]]
+        is_structured = max(_pieces(each, np.ones(each.shape, bool)) for each in sections) >= _FEWEST_PIECES
+        for end, label in enumerate(np.bincount(sample[place].ravel()).argmax() for place in (0, -1)):
+            empty = rest == label if rest.ndim == 2 else (rest == label).all(axis=2)
+            widest = ndimage.distance_transform_edt(np.pad(empty, 1)).max()
+            is_open |= bool(label and is_structured and blank[end] >= max(thinnest, 2 * widest))
+        region.append(slice(blank[0], length - blank[1]))
+    return tuple(region) if is_open else None
+
+
+def _blank_slices(stack: np.ndarray) -> int:
+    """From its start."""
+    label = np.bincount(stack[0].ravel()).argmax()
+    return next((count for count, each in enumerate(stack) if (each != label).mean() > 0.002), len(stack))
+
+
+def sleeve_depth(labels: np.ndarray, section: np.ndarray) -> int:
+    """How far in a sleeve or a gap reaches: an arc near the section's rim, of one phase all along axis 0."""
+    from scipy import ndimage
+
+    stack = labels[:: -(-len(labels) // _SAMPLED_SLICES)]
+    depth, deepest = ndimage.distance_transform_edt(np.pad(section, 1))[1:-1, 1:-1], 0
+    middle, share = depth > _RIM * depth.max(), (stack != 0).mean(axis=0)
+    for constant in (share >= 0.9, share <= 0.02) if middle.sum() > _SMALLEST_SECTION**2 else ():
+        # Straight channels and tight rock are the same from end to end in the middle too.
+        arcs = ndimage.label(constant & section & ~middle, np.ones((3, 3)))[0] * (constant[middle].mean() < 0.2)
+        for number, box in enumerate(ndimage.find_objects(arcs), start=1):
+            own = depth[arcs == number]
+            if min(part.stop - part.start for part in box) > 0.8 * depth.max() and own.size > 2 * depth.max():
+                deepest = max(deepest, int(np.quantile(own, 0.9)) + 1)
+    return deepest
 
 
 def _hull(section: np.ndarray) -> np.ndarray:
@@ -86,12 +152,20 @@ def _pieces(labels: np.ndarray, region: np.ndarray) -> int:
     return sum(ndimage.label(part & region, np.ones((3, 3)))[1] for part in (same, ~same))
 
 
-def _is_circle(rim: np.ndarray) -> bool:
-    """At least a third of one: the image's frame may cut off the rest."""
-    points = np.argwhere(rim)
-    fit = np.linalg.lstsq(np.c_[2 * points, np.ones(len(points))], (points**2).sum(axis=1))[0]
-    radii = np.linalg.norm(points - fit[:2], axis=1)
-    return bool(radii.std() <= max(0.45, 0.02 * radii.mean()) and len(points) > 1.9 * radii.mean())
+def _is_ellipse(rim: np.ndarray) -> bool:
+    """Nearly a circle, and at least a third of one: the image's frame may cut off the rest."""
+    points = np.argwhere(rim).astype(float)
+    y, x = (points - points.mean(axis=0)).T if len(points) > 5 else np.ones((2, 6))
+    skew, turn, *rest = np.linalg.lstsq(np.c_[y * y - x * x, 2 * x * y, 2 * y, 2 * x, np.ones(len(y))], y * y + x * x)[
+        0
+    ]
+    # In few pixels, any rounded shape is some ellipse.
+    if np.hypot(skew, turn) > (0.3 if np.ptp(y) + 1 >= _FINE_SECTION else 0.04):
+        return False
+    form = np.array([[1 - skew, -turn], [-turn, 1 + skew]])
+    offsets = np.c_[y, x] - np.linalg.solve(form, rest[:2])
+    radii = np.sqrt((offsets @ form * offsets).sum(axis=1))
+    return bool(radii.std() <= max(0.45, 0.02 * radii.mean()) and len(points) > max(1.9 * radii.mean(), 5))
 
 
 def inscribed_circle(shape: tuple[int, ...], axis: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -114,8 +114,7 @@ class Destination:
         record, entries = self.require_free(), draft.entries()
         assert entries.keys() <= set(_outputs(self.command))
         new = {
-            name: [_digest(each if isinstance(each, bytes) else _store_content(each, each["zarr.json"]))]
-            for name, each in entries.items()
+            name: [_digest(each if isinstance(each, bytes) else _store_content(each))] for name, each in entries.items()
         }
         known = record.input if self.input is None else _as_json(self.input)
         both = {name: list({*record.files.get(name, ()), *new.get(name, ())}) for name in record.files | new}
@@ -187,15 +186,14 @@ def _unwritable(target: object, error: OSError) -> Exception:
 
 
 def _content(folder: Folder, name: str) -> bytes | None:
-    """For a Zarr store: its files' names and its description, which holds that of each array."""
+    """For a Zarr store: its description, and a digest of each of its files."""
     if not name.endswith(".zarr"):
         return folder.read(name)
-    files = folder.files(name)
-    return _store_content(files, folder.read(f"{name}/zarr.json") or b"") if files else None
+    return _store_content({key: folder.read(f"{name}/{key}") or b"" for key in folder.files(name)}) or None
 
 
-def _store_content(files: Iterable[str], description: bytes) -> bytes:
-    return "\n".join(sorted(files)).encode() + description
+def _store_content(files: Mapping[str, bytes]) -> bytes:
+    return files.get("zarr.json", b"") + "".join(key + _digest(files[key]) for key in sorted(files)).encode()
 
 
 def _record(folder: Folder) -> _Record | None:

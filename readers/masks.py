@@ -4,12 +4,15 @@ import os
 
 import numpy as np
 
-from scalebridge.geometry.outline import Outline, enclosed_gaps, find_outline, inscribed_circle
+from scalebridge.geometry.outline import (
+    enclosed_gaps,
+    inscribed_circle,
+)
 from scalebridge.names import MASK_WORD
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Pixels, brightness
 from scalebridge.readers.images.opening import open_stored
-from scalebridge.readers.images.selection import Selection, crop_text, select
+from scalebridge.readers.images.selection import Selection, select
 from scalebridge.readers.images.stored import in_memory, product
 
 Mask = str | float | os.PathLike[str] | np.ndarray
@@ -17,8 +20,6 @@ Mask = str | float | os.PathLike[str] | np.ndarray
 
 # A bore or two, but not pores.
 _MOST_GAPS = 2
-# A circle that touches a core's rough surface would leave channels along it.
-_MARGIN = 0.02
 
 
 def specimen_mask(pixels: Pixels, mask: Mask | None, image: Selection) -> tuple[np.ndarray | None, list[str]]:
@@ -46,37 +47,9 @@ def specimen_mask(pixels: Pixels, mask: Mask | None, image: Selection) -> tuple[
     return np.logical_and.reduce(list(found.values())), [f"Outside the specimen is {' and '.join(found)}."]
 
 
-def require_no_outside(
-    values: np.ndarray, labels: np.ndarray, inside: np.ndarray | None, mask: Mask | None, image: Selection
-) -> None:
-    """The air around a core would count as pore, or as solid, and change every result."""
-    if mask is not None and _word(mask) in (None, "none"):
-        return
-    if inside is not None:
-        # What is left of the air, between the mask and the core.
-        outline = find_outline((labels != 0) | ~inside, labels)
-        outline = (
-            outline
-            if outline and outline.shape == "circle" and outline.is_sharp and outline.share < 0.96 * inside.mean()
-            else None
-        )
-    else:
-        outline = find_outline(labels, labels)
-        # A plain frame of solid is a duct's wall.
-        outline = outline if outline and (outline.shape == "circle" or outline.around) else None
-        if values.dtype != bool and (by_value := find_outline(values, labels)) and _only_outside(values, by_value):
-            raise ReadError(
-                f"{image.origin} shows a specimen with the value {by_value.around:g} around it, which is no part of "
-                f"it: give --mask {by_value.around:g}, or --mask none if the whole image is the specimen"
-            )
-    if outline:
-        raise ReadError(
-            f"{image.origin} shows {'a round core' if outline.shape == 'circle' else 'a specimen'} that does not fill "
-            f"{'the image' if inside is None else 'its mask'}, and its outside would count as material: give "
-            f"{_remedy(outline, image)}; or --mask FILE"
-            + "; or --mask none if the whole image is the specimen"
-            * (inside is None)
-        )
+def is_deliberate(mask: Mask | None) -> bool:
+    """An image, or `none`: the user has said just where the specimen is."""
+    return mask is not None and _word(mask) in (None, "none")
 
 
 def _word(mask: Mask | None) -> str | None:
@@ -96,14 +69,6 @@ def _around(outside: np.ndarray, what: str) -> np.ndarray:
             "give those voxels their phase, or use --mask circle or --mask FILE"
         )
     return ~outside
-
-
-def _only_outside(values: np.ndarray, outline: Outline) -> bool:
-    """And not the value of a phase."""
-    section = values if outline.axis is None else values.take(values.shape[outline.axis] // 2, outline.axis)
-    box = section[outline.box]
-    middle = box[tuple(slice(length // 4, -(length // 4)) for length in box.shape)]
-    return bool((middle != outline.around).all() and middle.min() != middle.max())
 
 
 def _from_image(mask: Mask, image: Selection) -> np.ndarray:
@@ -128,17 +93,3 @@ def _from_image(mask: Mask, image: Selection) -> np.ndarray:
 def _is_drawn(pixels: Pixels) -> bool:
     """Black on white, with a palette only to make the file small."""
     return bool(pixels.look.palette) and not np.ptp(pixels.look.colours[:, :3], axis=1).any()
-
-
-def _remedy(outline: Outline, image: Selection) -> str:
-    region = list(image.region)
-    others = [axis for axis in range(len(region)) if axis != outline.axis]
-    for axis, part in zip(others, outline.box, strict=True):
-        # Of any other outline, only the middle is sure to be inside.
-        margin = round((part.stop - part.start) * (0.25 if outline.shape == "other" else _MARGIN))
-        if outline.shape == "box" and part.stop - part.start > 0.98 * image.shape[axis]:
-            continue
-        region[axis] = slice(region[axis].start + part.start + margin, region[axis].start + part.stop - margin)
-    if outline.shape != "circle":
-        return f"a crop inside it, such as --crop {crop_text(region)}"
-    return f"--crop {crop_text(region)} --mask circle" + f":{outline.axis}" * bool(outline.axis)

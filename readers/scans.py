@@ -8,13 +8,15 @@ import numpy as np
 
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.readers.errors import ReadError
+from scalebridge.readers.images.arrays import unlabelled
 from scalebridge.readers.images.opening import open_stored
 from scalebridge.readers.images.raw import Shape
 from scalebridge.readers.images.selection import Crop, Plane, Selection, select
-from scalebridge.readers.images.stored import in_memory, product
+from scalebridge.readers.images.stored import product
 from scalebridge.readers.lengths import VoxelSize, in_one_unit, typed
-from scalebridge.readers.masks import Mask, require_no_outside, specimen_mask
+from scalebridge.readers.masks import Mask, is_deliberate, specimen_mask
 from scalebridge.readers.segmentation import PhaseChoice, segment
+from scalebridge.readers.surroundings import require_no_outside
 
 ImageSource = str | os.PathLike[str] | np.ndarray
 VoxelSource = Literal["given", "file", "assumed"]
@@ -75,7 +77,8 @@ class OpenScan:
             # What lies outside may be anything, and must not count as a phase.
             values = np.where(inside, values, values.flat[inside.argmax()])
         found = segment(values, choice, pixels.look)
-        require_no_outside(values, found.labels, inside, self.mask, self.image)
+        if not is_deliberate(self.mask):
+            require_no_outside(values, found.labels, inside, self.image)
         specimen = VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit).cropped()
         said = (*self.image.notes, *self.notes, *notes)
         return specimen, ScanReading(self.image.full_shape, self.voxel, self.unit, self.source, found.description, said)
@@ -87,7 +90,7 @@ def open_scan(source: ImageSource, options: ImageOptions) -> OpenScan:
     if isinstance(source, str | os.PathLike):
         stored, origin = open_stored(source, options.get("shape"), options.get("dtype")), str(source)
     else:
-        stored, origin = in_memory(np.asanyarray(source)), "the array"
+        stored, origin = unlabelled(np.asanyarray(source)), "the array"
     image = select(stored, origin, options.get("channel"), options.get("frame"), options.get("crop"))
     return OpenScan(image, options.get("mask"), *_voxel_size(image, options.get("voxel")))
 

@@ -86,6 +86,7 @@ def _read(image: Image, choice: PhaseChoice) -> _Material:
         voxels, reading = read_image(image.path, choice, cast(ImageOptions, options))
     except ReadError as error:
         # What is an option of a command on one image is a key in a study.
-        raise StudyError(re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))) from error
+        keys = re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))
+        raise StudyError(re.sub(r"(image\.[a-z]+) (?!or |and |to )", r"\1=", keys)) from error
     chosen = "The phases are" if choice.phases else f"{choice.subject.capitalize()} is"
     return _Material(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], properties_of(choice.phases))

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scalebridge.readers.errors import ReadError
-from scalebridge.readers.images.stored import COLOUR, SPACE, Index, StoredImage, role
+from scalebridge.readers.images.stored import CHANNEL, COLOUR, SPACE, Index, StoredImage, in_memory, role
 from scalebridge.readers.lengths import Length, stated
 
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
@@ -17,12 +18,26 @@ _MOST_LISTED = 20
 
 def open_npy(path: Path) -> StoredImage:
     values: np.ndarray = np.lib.format.open_memmap(path, mode="r")
-    # NPY does not say what its axes mean. Three equal channels of 0 and 255 are a grey picture, not a thin volume.
+    # Three equal layers of 0 and 255 are a grey picture, not a thin volume.
     if _may_be_a_picture(values.shape, values.dtype == np.uint8):
         opaque = (values[..., 3:] == 255).all()
         if opaque and np.ptp(values) == 255 and (values[..., :3] == values[..., :1]).all():
             values = values[..., 0]
-    return StoredImage(values.shape, SPACE * values.ndim, lambda index: np.array(values[index]))
+    return replace(unlabelled(values), read=lambda index: np.array(values[index]))
+
+
+def unlabelled(values: np.ndarray) -> StoredImage:
+    """An array does not say what its axes mean. A short last one may hold colours, or probabilities of classes."""
+    stored = in_memory(values)
+    if values.ndim != 3 or not 2 <= values.shape[2] <= 4 < min(values.shape[:2]):
+        return stored
+    is_picture = _may_be_a_picture(values.shape, values.dtype == np.uint8) and values.max() == 255
+    if is_picture and values.shape[2] == 4 and (values[..., 3] == 255).all() and values.min() < 255:
+        return replace(stored, axes=SPACE * 2 + COLOUR, notes=("The four layers are taken as RGBA.",))
+    is_mixed = not ((values == values.min()) | (values == values.max())).all() if values.dtype.kind in "uf" else False
+    if is_mixed and (is_picture or (values.dtype.kind == "f" and np.allclose(values.sum(axis=2), 1, atol=0.01))):
+        return replace(stored, axes=SPACE * 2 + CHANNEL)
+    return stored
 
 
 def open_zarr(path: Path) -> StoredImage:
@@ -125,6 +140,6 @@ def _only(shapes: Mapping[str, Sequence[int]], wanted: str, path: Path) -> str:
     if len(within) == 1:
         return within[0]
     if not images:
-        raise ReadError(f"{path} holds no array of 2 or 3 axes")
+        raise ReadError(f"{path} holds no array of 2 or 3 axes, other than in a struct or cell: save it by itself")
     listed = ", ".join(images[:_MOST_LISTED]) + ", …" * (len(images) > _MOST_LISTED)
     raise ReadError(f"{path} holds the arrays {listed}: add the name of one to the path, as in {path / images[0]}")

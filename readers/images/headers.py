@@ -21,13 +21,20 @@ def open_metaimage(path: Path) -> StoredImage:
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    shape, channels, keys = reader.GetSize()[::-1], reader.GetNumberOfComponents(), metaimage_keys(path)
+    keys = metaimage_keys(path)
+    named = keys.get("elementdatafile", "")
+    data = path.parent / named
+    if not (data.is_file() or named.upper().startswith(("LOCAL", "LIST")) or "%" in named):
+        raise ReadError(f"{path} needs its data file beside it: ElementDataFile = {named}")
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:
+        raise ValueError("it needs NDims, DimSize, ElementType and, last, ElementDataFile, spelled just so") from error
+    shape, channels = reader.GetSize()[::-1], reader.GetNumberOfComponents()
     # The format has no unit, and a fourth axis is time.
-    given = "elementspacing" in keys or "elementsize" in keys
-    edges = [stated(edge, keys.get("distanceunits")) if given else None for edge in reader.GetSpacing()[::-1]]
+    spacing = keys.get("elementspacing", keys.get("elementsize", "")).split() or ["0"] * len(shape)
+    edges = [stated(edge, keys.get("distanceunits")) for edge, _ in zip(spacing[::-1], shape, strict=True)]
     axes = (SPACE * 3).rjust(len(shape), FRAME)[-len(shape) :]
-    data = path.parent / keys.get("elementdatafile", "")
     if data.is_file() and keys.get("headersize", "0") == "0" and keys.get("compresseddata", "").lower() != "true":
         # ITK would read the start of a file that is too long, as after a wrong ElementType.
         one = SimpleITK.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
@@ -47,7 +54,7 @@ def open_metaimage(path: Path) -> StoredImage:
 
 
 def metaimage_keys(path: Path) -> dict[str, str]:
-    """In lower case. ITK does not tell which of them a file has."""
+    """In lower case. ITK does not tell which of them a file has, and passes over those in another place or case."""
     with path.open("rb") as file:
         text = file.read(_LONGEST_HEADER).decode(errors="replace")
     return {key.lower(): value.strip() for key, value in reversed(re.findall(r"^ *(\w+) *=(.*)", text, re.MULTILINE))}
@@ -56,7 +63,9 @@ def metaimage_keys(path: Path) -> dict[str, str]:
 def open_nrrd(path: Path) -> StoredImage:
     import nrrd
 
-    header = nrrd.read_header(str(path))
+    with path.open("rb") as file:
+        # pynrrd drops what is not ASCII, which would make metres of micrometres.
+        header = nrrd.read_header(re.sub(rb"\xc2?\xb5|\xce\xbc", b"u", line) for line in file)
     count = header["dimension"]
     axes = [_NRRD_ROLES.get(kind.lower(), CHANNEL) for kind in header.get("kinds", ["domain"] * count)]
     sizes, units = header.get("spacings", [None] * count), header.get("units", [None] * count)

@@ -58,4 +58,4 @@ def _opener(path: Path) -> Callable[[], StoredImage]:
     files = [each for each in found if each.suffix.lower() in _SLICES and not each.name.startswith(".")]
     if not files:
         raise ReadError(f"{path} holds no TIFF, PNG, BMP or NPY slices" if path.is_dir() else f"{path} does not exist")
-    return partial(open_slices, files, open_stored)
+    return partial(open_slices, files, open_stored, path.is_dir())

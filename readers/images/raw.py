@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import permutations
 from math import prod
 from pathlib import Path
 
@@ -11,9 +12,7 @@ from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stored import SPACE, StoredImage, product
 
 Shape = str | Sequence[int]
-_SAMPLED_VALUES = 2**20
-# How much smoother another reading must be for the given one to count as a mistake.
-_CLEARLY = 0.7
+_SAMPLED_RUNS, _RUN = 256, 256
 
 
 def open_raw(path: Path, shape: Shape | None, dtype: str | None) -> StoredImage:
@@ -40,25 +39,40 @@ def _number_type(name: str) -> np.dtype:
 
 
 def _require_plausible(values: np.ndarray, path: Path) -> None:
-    """The file's size cannot tell x, y, z from z, y, x, or one byte order from the other. Its neighbours can."""
+    """The file's size cannot tell one order of the axes or the bytes from another. Its neighbouring values can."""
     flat = values.reshape(-1)
-    middle = np.array(flat[max(len(flat) - _SAMPLED_VALUES, 0) // 2 :][:_SAMPLED_VALUES])
-    if len(middle) < 10_000:
+    if len(flat) < 10_000:
         return
-    if middle.itemsize > 1 and _roughness(middle.byteswap(), 1) < _CLEARLY * _roughness(middle, 1):
+    if flat.itemsize > 1 and _is_clearly_below(
+        _roughness(flat.view(flat.dtype.newbyteorder()), 1), _roughness(flat, 1)
+    ):
         other = ("" if values.dtype.str[0] == ">" else ">") + values.dtype.name
         raise ReadError(f"{path} is noise in this byte order, and an image in the other: give --dtype '{other}'")
-    if _roughness(middle, values.shape[0]) < _CLEARLY * _roughness(middle, values.shape[-1]) > 0.5 * _CLEARLY:
+    scores = {
+        shape: np.array([_roughness(flat, prod(shape[axis:])) for axis in range(1, len(shape))])
+        for shape in permutations(values.shape)
+    }
+    best, given = min(scores, key=lambda shape: scores[shape].sum()), scores[values.shape]
+    # A drawn image that is the same all along an axis fits together perfectly in several shapes.
+    if (scores[best] <= given + 0.03).all() and any(
+        map(_is_clearly_below, np.where(scores[best], scores[best], 1), given)
+    ):
         raise ReadError(
             f"the rows of {path} do not fit together in the shape {product(values.shape)}: the slowest axis comes "
-            f"first, so give --shape {','.join(map(str, values.shape[::-1]))}"
+            f"first, so give --shape {','.join(map(str, best))}"
         )
+
+
+def _is_clearly_below(roughness: float, other: float) -> bool:
+    return roughness < 0.7 * other - 0.03
 
 
 def _roughness(values: np.ndarray, step: int) -> float:
     """Of values this far apart, in ranks: 0 where they are equal, 1 where they are unrelated."""
-    if step >= len(values) // 2:
+    if step >= len(values):
         return 1.0
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[place]
-    return float(np.mean((ranks[step:] - ranks[:-step]) ** 2) / (2 * ranks.var())) if len(counts) > 1 else 1.0
+    starts = np.random.default_rng(0).integers(len(values) - step, size=_SAMPLED_RUNS)
+    places = (starts[:, None] + np.arange(_RUN)).ravel() % (len(values) - step)
+    _, place, counts = np.unique(np.r_[values[places], values[places + step]], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[place].reshape(2, -1)
+    return float(np.mean((ranks[0] - ranks[1]) ** 2) / (2 * ranks.var())) if len(counts) > 1 else 1.0

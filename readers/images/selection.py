@@ -75,6 +75,8 @@ def select(
         found = [axis for axis, own in enumerate(axes) if own == kind and stored.shape[axis] > 1]
         if not found and chosen is not None and kind == CHANNEL and COLOUR in axes:
             found = [axes.index(COLOUR)]
+        if not found and chosen is not None and kind == CHANNEL and len(axes) > 2 and stored.shape[-1] <= 4:
+            found = [len(axes) - 1]
         count = stored.shape[found[0]] if found else 1
         if len(found) > 1 or (found and chosen is None):
             raise ReadError(
@@ -87,7 +89,7 @@ def select(
         elif chosen is not None and not (str(chosen).isdecimal() and int(chosen) < count):
             raise ReadError(f"{origin} has no {word} {chosen}: it has {count}, counted from 0")
         elif found and chosen is not None:
-            index[found[0]] = slice(int(chosen), int(chosen) + 1)
+            index[found[0]], axes[found[0]] = slice(int(chosen), int(chosen) + 1), kind
             notes.append(f"Read {word} {chosen} of {count}.")
 
     kept = [axis for axis, own in enumerate(axes) if own == SPACE]

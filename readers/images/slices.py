@@ -16,15 +16,23 @@ from scalebridge.readers.lengths import Length, stated
 
 # NRecon's names for its previews end in the short ones.
 _PREVIEW = re.compile(r"prev|thumb|overview|scout|_(spr|arc|pp#|pre#)$")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _MOST_LISTED = 3
 
 
-def open_slices(files: Sequence[Path], open_file: Callable[[Path], StoredImage]) -> StoredImage:
+def open_slices(files: Sequence[Path], open_file: Callable[[Path], StoredImage], is_whole_folder: bool) -> StoredImage:
     """In natural order. A stray slice, a second copy or a missing one would change the answer without any sign."""
     series, others = _series(natsorted(files, key=lambda path: path.stem, alg=ns.IGNORECASE))
-    step = _step(series)
+    series, numbers = _numbered(series)
+    step, log = float(numbers[1] - numbers[0]) if len(numbers) > 1 else 1, _log_of(series[0])
+    first, last = log.get("First Section", numbers[0]), log.get("Last Section", numbers[-1])
+    if is_whole_folder and numbers[-1] - numbers[0] + step <= last - first:
+        raise ReadError(
+            f"the log in {series[0].parent} lists the slices {first:.0f} to {last:.0f}, and some at an end are "
+            f"missing: if you took them out, give the pattern '{_glob(series[0])}'"
+        )
     volume = stacked(list(map(open_file, series)), series)
-    notes = [f"The slices are numbered in steps of {step}."] * (step > 1)
+    notes = [f"The slices are numbered in steps of {step:g}."] * (step > 1)
     for path in others:
         if not _is_aside(path, series[0]) and _plane(open_file(path)) == _plane(volume):
             raise ReadError(
@@ -34,14 +42,14 @@ def open_slices(files: Sequence[Path], open_file: Callable[[Path], StoredImage])
     if others:
         listed = ", ".join(path.name for path in others[:_MOST_LISTED]) + ", …" * (len(others) > _MOST_LISTED)
         notes.append(f"Left out {len(others)} image{'s' * (len(others) > 1)} of another name: {listed}.")
-    if pixel := _logged_pixel(series[0]):
+    if pixel := stated(log.get("Pixel Size (um)"), "µm"):
         spacing = Length(pixel.value * step, pixel.unit)
         volume = replace(volume, edges=[spacing, *(pixel if role == SPACE else None for role in volume.axes[1:])])
     return replace(volume, notes=tuple(notes))
 
 
 def _pattern(path: Path) -> str:
-    return re.sub(r"\d+", "#", path.stem.lower())
+    return _NUMBER.sub("#", path.stem.lower())
 
 
 def _glob(path: Path) -> Path:
@@ -79,26 +87,28 @@ def _series(files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return series, others
 
 
-def _step(series: Sequence[Path]) -> int:
-    """Of the one number in the names that counts the slices."""
-    numbers = np.array([list(map(float, re.findall(r"\d+", path.stem))) for path in series])
+def _numbered(series: Sequence[Path]) -> tuple[list[Path], np.ndarray]:
+    """In the order of the number in their names that counts the slices, with its values."""
+    numbers = np.array([list(map(float, _NUMBER.findall(path.stem))) for path in series])
     if not numbers.size or len(series) == 1:
-        return 1
+        return list(series), np.arange(len(series))
     varying = np.flatnonzero(np.ptp(numbers, axis=0))
-    if len(varying) > 1:
+    counts = numbers[:, varying[0] if len(varying) else 0]
+    if len(varying) > 1 and len(set(counts)) < len(counts):
         raise ReadError(
             f"several numbers change between {series[0]} and {series[-1].name}, as with channels or time frames: "
             "choose one series by a pattern with *"
         )
-    steps = np.diff(numbers[:, varying[0] if len(varying) else 0])
-    for place in np.flatnonzero((steps == 0) | (steps != steps.min())).tolist():
+    series, steps = [series[place] for place in np.argsort(counts)], np.diff(np.sort(counts))
+    # Positions in the names are rounded.
+    for place in np.flatnonzero((steps == 0) | (steps > 1.2 * steps.min())).tolist():
         raise ReadError(f"a slice is missing or repeated between {series[place]} and {series[place + 1].name}")
-    return int(steps[0])
+    return series, np.sort(counts)
 
 
-def _logged_pixel(first: Path) -> Length | None:
-    """SkyScan's log has the slices' name. Slices that were resized or cut to a volume of interest get their own."""
+def _log_of(first: Path) -> dict[str, float]:
+    """The numbers in SkyScan's log, which has the slices' name. Resized slices get one of their own."""
     log = first.with_name(first.stem.rstrip("0123456789") + ".log")
     text = log.read_text(errors="replace") if log.is_file() else ""
-    sizes = re.findall(r"^Pixel Size \(um\) *= *(\d+(?:[.,]\d+)?)", text, re.MULTILINE)
-    return stated(sizes[-1].replace(",", "."), "µm") if sizes else None
+    entries = re.findall(r"^(.*?) *= *(\d+(?:[.,]\d+)?)\s*$", text, re.MULTILINE)
+    return {key: float(value.replace(",", ".")) for key, value in entries}

@@ -2,6 +2,7 @@ import json
 import logging
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import h5py
 import nrrd
@@ -392,3 +393,32 @@ def test_a_crop_of_a_compressed_stack_and_of_its_mask_takes_little_memory(tmp_pa
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.4 * 200 * 700**2
+
+
+def test_an_arrays_colours_and_probabilities_are_no_slices():
+    assert np.array_equal(pores_of(np.dstack([RGB, np.full_like(GREY, 255)])), PLANE)
+    classes = np.dstack([0.3 + 0.5 * PLANE, 0.7 - 0.5 * PLANE])
+    with pytest.raises(ReadError, match="--channel"):
+        pores_of(classes, above=0.5)
+    assert np.array_equal(pores_of(classes, above=0.5, channel=0), PLANE)
+    assert np.array_equal(pores_of(np.dstack([~PLANE, PLANE]), channel=1), PLANE)
+
+
+@pytest.mark.parametrize("shape", [(96, 48, 48), (20, 30, 40), (24, 48, 96)])
+def test_every_other_order_of_a_raw_files_axes_is_refused(shape, tmp_path):
+    (pores := grains(shape, 2) > 0).tofile(tmp_path / "a.raw")
+    assert np.array_equal(pores_of(tmp_path / "a.raw", shape=shape), pores)
+    for wrong in set(permutations(shape)) - {shape}:
+        with pytest.raises(ReadError, match="--shape {},{},{}".format(*shape)):
+            pores_of(tmp_path / "a.raw", shape=wrong)
+
+
+def test_slices_that_a_log_lists_and_slices_named_by_their_position(tmp_path):
+    as_slices(tmp_path / "scan", "a_rec{:04d}.png")
+    (tmp_path / "scan/a_rec.log").write_text("First Section=1\nLast Section=13\n")
+    with pytest.raises(ReadError, match="1 to 13"):
+        pores_of(tmp_path / "scan")
+    assert np.array_equal(pores_of(tmp_path / "scan/a_rec[0-9]*.png"), VOLUME)
+    for number, plane in enumerate(BYTES):
+        Image.fromarray(plane).save(tmp_path / f"z_{number / 4:g}.png")
+    assert np.array_equal(pores_of(tmp_path), VOLUME)

@@ -1,13 +1,14 @@
 """A core's outside is neither pore nor solid."""
 
 import re
+from itertools import islice
 
 import numpy as np
 import pytest
 import tifffile
 from images import disc, grains, specimen_of
 from PIL import Image
-from support import stored
+from support import ROOT, stored
 
 import scalebridge
 from scalebridge.geometry.shapes import Obstacles
@@ -138,7 +139,7 @@ def test_windows_of_a_study_lie_inside_the_core(tmp_path):
     # Every window of three voxels holds one pore in nine, and air would add to that.
     tifffile.imwrite(tmp_path / "core.tif", CORE)
     study = {"image.path": tmp_path / "core.tif", "image.below": 128, "windows": 3, "realisations": 60, "workers": 0}
-    with pytest.raises(scalebridge.InputError, match=r"give image\.mask 0"):
+    with pytest.raises(scalebridge.InputError, match=r"give image\.mask=0"):
         scalebridge.generate("porous", tmp_path / "run", study)
     for mask in ("image.mask=0", "image.mask=circle"):
         scalebridge.generate("porous", tmp_path / "run", [*(f"{key}={value}" for key, value in study.items()), mask])
@@ -146,3 +147,46 @@ def test_windows_of_a_study_lie_inside_the_core(tmp_path):
     scalebridge.generate(tmp_path / "run/study.yaml", tmp_path / "run")
     with pytest.raises(scalebridge.InputError, match="does not fit inside"):
         scalebridge.generate("porous", tmp_path / "other", study | {"image.mask": 0, "windows": 18})
+
+
+def followed(image, **choice):
+    """The specimen that results from taking each refusal's options."""
+    options = {}
+    for _ in range(5):
+        try:
+            return specimen_of(image, **choice, **options), options
+        except ReadError as error:
+            options |= dict(re.findall(r"--(crop|mask) ([\d:,]+|circle[:\d]*)", str(error)))
+    raise AssertionError(options)
+
+
+def surrounded():
+    """Pores, with what scanners show around them; and where the specimen is."""
+    pores = grains((60, 100, 100), 1.5) < -0.7
+    z, y, x = np.indices(pores.shape) - np.array([30, 49.5, 49.5])[:, None, None, None]
+    radius, fibres = np.hypot(y, x), tifffile.imread(ROOT / "examples/fibres.tif")[:60] > 0
+    felt = np.broadcast_to(disc((96, 96), 44), fibres.shape)
+    yield fibres | ~felt, felt
+    for inside in (np.hypot(y / 1.1, x) < 40, np.hypot(y + z / 6, x) < 40, radius < 42 + z / 10):
+        yield pores & inside, inside
+    for gap in (0, 2):
+        yield np.where(radius < 38, pores, (radius < 38 + gap) | (radius > 44)), radius < 38
+    for inside in ((radius < 44) & (abs(z) < 22), z > -22, z < 20):
+        yield pores | ~inside, inside
+    yield (pores | (radius > 35)) & (y < 35), radius <= 35
+
+
+@pytest.mark.parametrize("case", range(10))
+def test_following_the_refusals_leads_inside_the_specimen(case):
+    image, inside = next(islice(surrounded(), case, None))
+    specimen, options = followed(image)
+    assert specimen_of(inside, **{"mask": "none"} | options).share(1) > 0.995
+    assert specimen.count > 0.2 * inside.sum()
+
+
+def test_a_mask_lies_beside_its_study_file(tmp_path):
+    tifffile.imwrite(tmp_path / "core.tif", CORE)
+    tifffile.imwrite(tmp_path / "mask.tif", CORE > 0)
+    (tmp_path / "a.yaml").write_text("kind: porous\nimage: {path: core.tif, below: 128, mask: mask.tif}\nwindows: 3")
+    scalebridge.generate(tmp_path / "a.yaml", tmp_path / "run", {"workers": 0, "realisations": 20})
+    assert stored(tmp_path / "run", "porosity") == pytest.approx(1 / 9)

@@ -64,6 +64,11 @@ FILES = {
     "spacings.nrrd": lambda path: nrrd.write(
         str(path), PORES, {"spacings": [0.1, 0.1, 0.3], "units": ["microns"] * 3}, index_order="C"
     ),
+    "micro.nrrd": lambda path: path.write_bytes(
+        'NRRD0004\ntype: uchar\ndimension: 3\nsizes: 8 8 8\nspacings: 0.1 0.1 0.3\nunits: "µm" "µm" "µm"\n'
+        "encoding: raw\n\n".encode()
+        + PORES.tobytes()
+    ),
     "no unit.nrrd": by_itk,
     "no unit.mhd": by_itk,
 }
