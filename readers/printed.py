@@ -2,10 +2,12 @@
 
 import ast
 import json
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +23,35 @@ _OPENING = re.compile(r"""\{\s*["']""")
 _BRACE_OR_STRING = re.compile(r"""[{}]|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n{}]|\\.)*+'?""")
 # What may stand before a name on its line. Anything else makes it part of a longer name, or of a formula.
 _BEFORE_A_NAME = re.compile(
-    rf"""(?: ^\W* | [,;:|(\[{{>\#]\s* | (?:\]|\.\.\.)\s*
+    rf"""(?: ^[^\w∀-⋿±]*(?<![-+~/.]) | [,;:|(\[{{>\#]\s* | (?:\]|\.\.\.)\s*
         | (?:^[\W\dT]*\d[Z)]? | \b(?i:step|iter|iteration|increment|cycle|time)\s+\d[\d./]*)(?:\s+-)?\s+
         | \b(?:DEBUG|INFO|WARNING|RESULT)(?:\s+-)?\s+
         | [=:]\s*(?:{NUMBER})\s*(?:{UNIT}|\([^()]*\))?\s+ | \w=[^\s=]+\s+ )$""",
     re.VERBOSE,
 )
+# What changes from line to line of a log without making a name mean something else.
+_NO_LABEL = re.compile(
+    rf"""\w+\s*(?:=\s*(?:{NUMBER}|[^\s,;]+)|:\s*(?:{NUMBER}))(?:\s*{UNIT})? | \d[TZ] | \b(?:DEBUG|INFO|RESULT)\b
+        | \b(?i:(?:(?:newton|load|time)\s+)?(?:step|iter|iteration|increment|cycle|time|rank))[\s#]*\d""",
+    re.VERBOSE,
+)
+_ASIDE = re.compile(r"^\s*#|(?i:\bwarn(?:ing)?\b)")
+_ONES = str.maketrans("023456789", "1" * 9)
+_SAME_VALUE = 1e-4
+
+
+class _Form(NamedTuple):
+    """How a line gives a name. Lines of one form are a log of one quantity."""
+
+    label: str = ""
+    unit: str = ""
+    sign: str = "="
+    is_aside: bool = False
+
+
+class _Given(NamedTuple):
+    line: str
+    value: str
 
 
 class _Piece(NamedTuple):
@@ -46,7 +71,7 @@ def end_of(path: Path) -> tuple[str, bool]:
 
 
 def read_printed(path: Path, names: Sequence[str]) -> list[float]:
-    """The last number given for each name."""
+    """The last number given for each name. Lines that give it in different forms must agree."""
     text, is_cut = end_of(path)
     pieces = list(_pieces(_after_cut_object(text) if is_cut else text, names))
     values = []
@@ -103,34 +128,72 @@ def _parsed(source: str) -> dict[str, Any] | None:
 
 def _last(pieces: Sequence[_Piece], name: str, flags: re.RegexFlag) -> float | None:
     key = re.compile(re.escape(name), flags)
-    assignment = re.compile(rf"""(["']?){key.pattern}\1[^\S\n]*([=:])[^\S\n]*["']?""", flags)
+    unit = rf"(?:[^\S\n]+\({UNIT}\)|[^\S\n]*\[{UNIT}\])?"
+    assignment = re.compile(rf"""(["']?){key.pattern}\1({unit})[^\S\n]*([=:])[^\S\n]*["']?""", flags)
+    lasts: dict[_Form, _Given] = {}
     for piece in reversed(pieces):
         if piece.content is None:
-            if (value := _last_assigned(piece, assignment, name)) is not None:
-                return value
-        elif given := [value for each, value in piece.content.items() if key.fullmatch(str(each))]:
-            return _as_number(given[-1], name)
-    return None
+            lasts |= {form: given for form, given in _assigned(piece, assignment, name).items() if form not in lasts}
+        elif values := [value for each, value in piece.content.items() if key.fullmatch(str(each))]:
+            if not lasts:
+                return _as_number(values[-1], name)
+            lasts.setdefault(_Form(), _Given(piece.text, str(values[-1])))
+            break
+    return _agreed({form: given for form, given in lasts.items() if not form.is_aside} or lasts, name)
 
 
-def _last_assigned(piece: _Piece, assignment: re.Pattern[str], name: str) -> float | None:
-    def before(found: re.Match[str]) -> str:
-        return piece.text[max(found.start() - _LONGEST_LABEL, 0) : found.start()].rpartition("\n")[2]
-
-    candidates = list(assignment.finditer(piece.text))
-    last = next((each for each in reversed(candidates) if _BEFORE_A_NAME.search(before(each))), None)
-    if last is None:
+def _agreed(lasts: dict[_Form, _Given], name: str) -> float | None:
+    if not lasts:
         return None
-    if piece.broken and last[1]:
-        raise ReadError(f"`{name}` stands in JSON that is incomplete or not valid: {piece.text[:200]!r}")
-    if last[2] == ":" and before(last).isspace():
-        outer = (each for each in candidates if each[2] == ":" and not before(each).strip())
-        if any(len(before(each)) < len(before(last)) for each in outer):
-            raise ReadError(f"`{name}:` stands both in an indented section and outside it: rename one, or print JSON")
-    rest = piece.text[last.end() :].partition("\n")[0]
-    if (value := leading_number(rest)) is None:
-        raise ReadError(f"`{name}` is given as {rest[:80]!r}, which is not plainly one number, such as 1234.5")
+    last = next(iter(lasts.values()))
+    if (value := leading_number(last.value)) is None:
+        raise ReadError(f"`{name}` is given as {last.value[:80]!r}, which is not plainly one number, such as 1234.5")
+    for form, given in lasts.items():
+        other = leading_number(given.value)
+        differs = form == _Form() if other is None else not math.isclose(other, value, rel_tol=_SAME_VALUE)
+        if differs and given is not last:
+            raise ReadError(
+                f"`{name}` is given both by {given.line[:120]!r} and by {last.line[:120]!r}: rename one, or print JSON"
+            )
     return value
+
+
+def _assigned(piece: _Piece, assignment: re.Pattern[str], name: str) -> dict[_Form, _Given]:
+    """The last line of each form, from the end backwards."""
+    text, lasts = piece.text, {}
+    for found in reversed(list(assignment.finditer(text))):
+        before = text[max(found.start() - _LONGEST_LABEL, 0) : found.start()].rpartition("\n")[2]
+        heading = _headings(text).get(found.start(), "") if before.isspace() else ""
+        if (label := _label(before.translate(_ONES), heading.translate(_ONES))) is None:
+            continue
+        if piece.broken and found[1]:
+            raise ReadError(f"`{name}` stands in JSON that is incomplete or not valid: {text[:200]!r}")
+        if (form := _Form(label, found[2].strip(), found[3], bool(_ASIDE.search(before)))) not in lasts:
+            rest = text[found.end() :].partition("\n")[0]
+            lasts[form] = _Given(f"{heading} {before}{found[0]}{rest}".strip(), rest)
+    return lasts
+
+
+@lru_cache(1024)
+def _label(before: str, heading: str) -> str | None:
+    """The words or signs that qualify a name, or None if they make it another name."""
+    if not _BEFORE_A_NAME.search(before):
+        return None
+    if before.strip() and not re.search(r"\w", before):
+        return before.strip()
+    return " ".join(re.findall(r"[^\W\d]+", _NO_LABEL.sub(" ", heading + before))).lower()
+
+
+@lru_cache(1)
+def _headings(text: str) -> dict[int, str]:
+    """From where the words of an indented line begin to the last line before it that is indented less."""
+    headings, above = {}, [(-1, "")]
+    for line in re.finditer(r"(?m)^([^\S\n]*+)(?=.*\w)(.+)", text):
+        while above[-1][0] >= len(line[1]):
+            above.pop()
+        headings[line.start(2)] = above[-1][1]
+        above.append((len(line[1]), line[2][:_LONGEST_LABEL]))
+    return headings
 
 
 def _nested(pieces: Sequence[_Piece], name: str, names: Sequence[str]) -> float | None:

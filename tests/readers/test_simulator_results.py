@@ -103,10 +103,37 @@ def test_or_not_at_all(read, written):
         '{"steps": [{"energy": 1}, {"energy": 10}]}',
         '{"energy": 1.0D+01, "time": .5,}',
         '{"energy": 1}\nenergy = 10',
+        "energy = 10\n∆energy = 0.001\n∂energy = 3\n-energy = 3\n∆ energy = 2\nenergy (kinetic) = 1",
+        "energy = 10\n# energy = 3\nWARNING: energy: 3 elements distorted",
+        "Newton iteration 9: energy = 8\nNewton iteration 10: energy = 9\nenergy = 10",
+        "sweep 9: residual = 1e-3, energy = 9\nsweep 10: residual = 0.5, energy = 10",
+        "Step 1\n  energy = 9\nStep 2\n  energy = 10",
+        "step 5: energy = 10.00001\nconverged: energy = 10",
+        "energy: computing\nenergy [J] = 10",
     ],
 )
 def test_the_last_number_of_just_that_name_counts(read, text):
     assert read(text, "energy") == [10]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("energy = 10", "error(energy = 0.01)"),
+        ("energy = 10", "std: energy = 0.01"),
+        ("energy = ******", "std: energy = 0.01"),
+        ("total: energy = 10", "kinetic: energy = 0.01"),
+        ("step 1: energy = 10", "step 1: kinetic: energy = 0.01"),
+        ("energy = 10", "Timings\n  energy: 3.2 s"),
+        ("Results\n  energy = 10", "Timings\n-------\n  energy = 3.2 s"),
+        ("energy = 3", "energy (J) = 10"),
+        ('{"energy": 10}', "std: energy = 0.01"),
+    ],
+)
+def test_forms_that_disagree_are_both_named(read, first, second):
+    with pytest.raises(ReadError, match="both by") as error:
+        read(f"{first}\n{second}\n", "energy")
+    assert all(lines.splitlines()[-1] in str(error.value) for lines in (first, second))
 
 
 def test_symbols_differ_by_case_and_names_may_have_several_words(read):
@@ -126,7 +153,7 @@ def test_symbols_differ_by_case_and_names_may_have_several_words(read):
         ('{"mean": {"a": 1.5}, "errors": {"a": 0.01}}', "only mean.a, errors.a"),
         ('{"b": 2, "errors": {"a": 0.01, "b": 0.02}}', "only errors.a"),
         ('{"a": 1.5, "errors": {"a": 0.0', "incomplete"),
-        ("a: 1.5\nerrors:\n  a: 0.01", "indented"),
+        ("a: 1.5\nerrors:\n  a: 0.01", "both by"),
     ],
 )
 def test_a_namesake_is_not_taken_instead(read, text, message):
