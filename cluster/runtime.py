@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import secrets
+import signal
 import site
 import socket
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -58,14 +60,24 @@ def ray_runtime(address: str | None, cores: int, environment: Mapping[str, str] 
     if already_connected():
         yield
         return
+    on_termination = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
+        stack.callback(_handle_termination, on_termination)
         stack.enter_context(_environment({name: os.environ.get(name) for name in _SET_BY_RAY}))
         stack.enter_context(_environment(_QUIET | dict(environment or {})))
         if address:
             _join(stack, address)
         else:
             _start_private(stack, cores)
+        _handle_termination(on_termination)
         yield
+
+
+def _handle_termination(handler: Any) -> None:
+    """Ray answers SIGTERM with a native stack dump, and forgets the caller's handler when it shuts down."""
+    # Only the main thread may set one, and only one that Python knows.
+    with suppress(ValueError, TypeError):
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _join(stack: ExitStack, address: str) -> None:

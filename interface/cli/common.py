@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ def working() -> Iterator[None]:
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except InputError as error:
@@ -41,6 +43,7 @@ def working() -> Iterator[None]:
     except KeyboardInterrupt:
         _leave(1, "interrupted: what was finished is kept, and the same command resumes")
     finally:
+        signal.signal(signal.SIGTERM, on_termination)
         sys.stdout.flush()
         os.dup2(saved, 1)
         os.close(saved)
