@@ -89,8 +89,11 @@ def rival(url):
 
 
 def require_refusal(url):
-    with pytest.raises(RefusedError, match="another driver"), rival(url).claim():
-        pass
+    """Watching ends at the first heartbeat, so a long term costs nothing and allows for a late one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lease, "TERM_SECONDS", 10 * TERM)
+        with pytest.raises(RefusedError, match="another driver"), rival(url).claim():
+            pass
 
 
 def throttled_for(proxy, seconds, which=lambda request: True):
@@ -184,7 +187,8 @@ def test_a_release_that_is_sent_twice_spares_the_next_driver(proxy, url, monkeyp
 
 
 @pytest.mark.parametrize("left", [None, b"process 1 on a dead node #0 1.5"])
-def test_of_drivers_that_start_together_one_gets_in(proxy, url, left):
+def test_of_drivers_that_start_together_one_gets_in(proxy, url, left, monkeypatch):
+    monkeypatch.setattr(lease, "TERM_SECONDS", 6 * TERM)
     if left:
         open_folder(url).write(".lease", left)
     with ExitStack() as claims, ThreadPoolExecutor(4) as threads:

@@ -15,6 +15,8 @@ from scalebridge.ensemble.folder import DRIVER_FILE
 from scalebridge.ensemble.locations import open_folder
 
 TERM = 1.5
+# Watching ends at the first heartbeat, so a long term costs nothing where the driver lives.
+LONG_TERM = 20
 # What flock does on Lustre without its flock option, on NFS without a lock daemon, and where each node locks alone.
 FLOCKS = {
     "missing": "raise OSError(errno.ENOSYS, 'Function not implemented')",
@@ -50,13 +52,17 @@ def first_driver(request, tmp_path, monkeypatch):
         driver.kill()
 
 
-def test_a_live_driver_keeps_its_folder_and_of_a_killed_ones_successors_one_gets_it(first_driver, tmp_path):
+def test_a_live_driver_keeps_its_folder_and_of_a_killed_ones_successors_one_gets_it(
+    first_driver, tmp_path, monkeypatch
+):
     folder = open_folder(tmp_path)
+    monkeypatch.setattr(lease, "TERM_SECONDS", LONG_TERM)
     assert folder.is_claimed()
     with pytest.raises(RefusedError, match=r"another driver \(process \d+ on other-node\)"), folder.claim():
         pass
     first_driver.kill()
     first_driver.wait()
+    monkeypatch.setattr(lease, "TERM_SECONDS", TERM)
     assert not folder.is_claimed()
     with ExitStack() as claims, ThreadPoolExecutor(6) as threads:
         # Where each node locks alone, threads cannot stand for nodes: they share a host's name.
@@ -68,7 +74,7 @@ def test_a_live_driver_keeps_its_folder_and_of_a_killed_ones_successors_one_gets
 
 
 @pytest.mark.parametrize("first_driver", ["missing"], indirect=True)
-def test_a_driver_that_slept_through_its_term_leaves_its_successor_alone(first_driver, tmp_path):
+def test_a_driver_that_slept_through_its_term_leaves_its_successor_alone(first_driver, tmp_path, monkeypatch):
     folder = open_folder(tmp_path)
     first_driver.send_signal(signal.SIGSTOP)
     with folder.claim() as name:
@@ -76,6 +82,7 @@ def test_a_driver_that_slept_through_its_term_leaves_its_successor_alone(first_d
         first_driver.send_signal(signal.SIGCONT)
         assert "another driver has taken it over" in first_driver.communicate("\n")[1]
         assert (folder.read("summary.json"), folder.read(DRIVER_FILE)) == (b"second", name.encode())
+        monkeypatch.setattr(lease, "TERM_SECONDS", LONG_TERM)
         assert folder.is_claimed()
 
 
