@@ -16,6 +16,7 @@ from scalebridge.cluster.actor import WorkerActor
 from scalebridge.cluster.runtime import cluster_cores
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.patience import limit_for, patience_after
 from scalebridge.ensemble.provenance import build
 from scalebridge.ensemble.worker import Job, Receipt
 
@@ -25,8 +26,6 @@ _REVIEW_SECONDS = 1.0
 _LOSSES_BEFORE_ISOLATION = 2
 _MOST_LOSSES_OF_A_TASK = 5
 _MOST_FAILED_STARTS = 10
-_SHORTEST_PATIENCE_SECONDS = 60.0
-_PATIENCE_FACTOR = 20
 _IDLE_NOTICE_SECONDS = 60.0
 _MEMORY_REMEDY = (
     "use fewer workers, or start the nodes with RAY_memory_monitor_refresh_ms=0 so that a realisation that takes too "
@@ -46,7 +45,7 @@ class ActorPool:
 
     `workers` caps the actors; without a cap there is one for each core of the cluster, and a few more wait for
     cores so that an autoscaler sees the demand. `hang_after` is the time in seconds after which a task counts as
-    hung; without it, twenty times what the slowest pace so far would take, and at least a minute.
+    hung; without it, the patience that the slowest pace so far gives.
 
     The loss of a worker is never blamed on a realisation. A task that keeps losing them is isolated, and then a worker
     outlives the realisation at fault, if there is one, and records it.
@@ -150,14 +149,13 @@ class ActorPool:
         briefed, allowed = self._briefed(task), self._allowed(task)
         if self._layout.time_limit or self._layout.isolated or briefed.isolated:
             # The worker stops its own realisations, each of which may be tried twice. This is for a frozen node.
-            allowed = 2 * (self._layout.time_limit or briefed.patience or math.inf) * task.solves
-            allowed += _SHORTEST_PATIENCE_SECONDS
+            longest = self._layout.time_limit or limit_for(briefed.patience or math.inf).seconds
+            allowed = 2 * longest * task.solves + patience_after(0)
         # A task that is merely slow gets longer each time.
         return allowed * 2 ** self._losses[task]
 
     def _allowed(self, task: Task) -> float:
-        pace = _PATIENCE_FACTOR * self._slowest_pace or math.inf
-        return self._hang_after or max(pace * task.solves, _SHORTEST_PATIENCE_SECONDS)
+        return self._hang_after or patience_after((self._slowest_pace or math.inf) * task.solves)
 
     def _lose(self, worker: _Worker, fate: str, detail: str) -> None:
         self._workers.remove(worker)

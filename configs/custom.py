@@ -67,11 +67,16 @@ class Simulator(Section):
         return defining | {"files": [content_digest(path) for path in self.files()]}
 
 
+class FineSimulator(Simulator):
+    recheck: bool = True
+    """Whether to solve a few realisations again before using a store that 0.1.0 wrote."""
+
+
 class CoarseSimulator(Simulator):
     timeout: float | None = Field(COMMAND_SECONDS, gt=0, le=1e7)
 
     def unused(self) -> dict[str, str]:
-        return {"timeout": "a coarse factory runs in the driver itself"} if self.factory else {}
+        return {"timeout": "a coarse factory has no time limit"} if self.factory else {}
 
 
 class Parameter(Prior):
@@ -109,7 +114,7 @@ class _CustomStudy(FittedStudy):
 class OwnStudy(_CustomStudy):
     """Both scales are the user's."""
 
-    fine: Simulator
+    fine: FineSimulator
     coarse: CoarseSimulator
     measurements: Annotated[dict[str, str], BeforeValidator(_with_units)] = Field({}, max_length=200)
 
@@ -123,7 +128,7 @@ class OwnStudy(_CustomStudy):
 class OwnFineStudy(Loading, _CustomStudy):
     """The user's energies under the loads, and the brick with K and G."""
 
-    fine: Simulator
+    fine: FineSimulator
 
     selecting_keys: ClassVar[frozenset[str]] = frozenset({"fine"})
 

@@ -13,11 +13,14 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from scalebridge.ensemble.errors import RefusedError, RunError
+from scalebridge.ensemble.patience import Limit, set_up_limit
 from scalebridge.ensemble.programs import Keeper, Killed, await_any, fate
 from scalebridge.errors import InputError
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LEAVING_SECONDS = 5
+_LOOKS = 10
+_IDLE_LOAD = 1e-3
 
 
 class CallFailed(Exception):
@@ -27,11 +30,11 @@ class CallFailed(Exception):
 class Isolated:
     """`prepare` is picklable, and gives the function. It is called again whenever the process has to be replaced."""
 
-    def __init__(self, prepare: Callable[[], Callable[..., Any]]) -> None:
-        self._prepare = prepare
+    def __init__(self, prepare: Callable[[], Callable[..., Any]], time_limit: float = 0.0) -> None:
+        self._prepare, self._set_up_limit = prepare, set_up_limit(time_limit)
         self._process: ExitStack | None = None
 
-    def call(self, arguments: tuple, limit: float | None) -> tuple[Any, float]:
+    def call(self, arguments: tuple, limit: Limit) -> tuple[Any, float]:
         """The result and the seconds that it took, or TimeoutError.
 
         A crash counts when it repeats in a fresh process. One alone may come from an earlier call, or from outside.
@@ -51,8 +54,12 @@ class Isolated:
                 return
             try:
                 self._launch()
-                self._exchange(self._prepare, None)
+                self._exchange(self._prepare, self._set_up_limit)
                 return
+            except TimeoutError as error:
+                raise RunError(
+                    f"the set-up hung: {error}. If a `fine` one is only slow, set a longer `fine.timeout`"
+                ) from None
             except (Killed, CallFailed) as error:
                 self.close()
                 cause = error
@@ -89,12 +96,12 @@ class Isolated:
             self._channel.send(sys.path)
             self._process = process.pop_all()
 
-    def _exchange(self, request: Any, limit: float | None) -> Any:
+    def _exchange(self, request: Any, limit: Limit) -> Any:
         assert self._process
         try:
             with suppress(ConnectionError):
                 self._channel.send(request)
-            answer = self._answer(self._channel in await_any([self._channel, self._keeper.connection], limit))
+            answer = self._answer(self._channel in self._await(limit))
             if isinstance(answer, MemoryError):
                 raise Killed(f"MemoryError: {answer}")
         except BaseException:
@@ -104,6 +111,19 @@ class Isolated:
         if isinstance(answer, Exception):
             raise answer
         return answer
+
+    def _await(self, limit: Limit) -> list[Any]:
+        waited = idle = used = 0.0
+        while waited < limit.seconds:
+            step = min(limit.idle / _LOOKS, limit.seconds - waited)
+            with suppress(TimeoutError):
+                return await_any([self._channel, self._keeper.connection], step)
+            waited, idle = waited + step, idle + step
+            if abs((now := self._keeper.processor_seconds()) - used) > _IDLE_LOAD * limit.idle:
+                idle, used = 0.0, now
+            if idle >= limit.idle:
+                raise TimeoutError(f"no result, and no use of a processor for {limit.idle:.0f} s")
+        raise TimeoutError(f"no result in {limit.seconds:.0f} s")
 
     def _answer(self, has_spoken: bool) -> Any:
         if has_spoken:
@@ -132,7 +152,7 @@ def _serve(caller: Connection) -> None:
         arguments = caller.recv()
         try:
             answer = function(*arguments)
-        except RefusedError as error:
+        except (RefusedError, RunError) as error:
             answer = error
         except MemoryError as error:
             answer = MemoryError(str(error))

@@ -22,7 +22,7 @@ class Task:
     isolated: bool = False
     """It has cost workers before, so each realisation is solved in a process that the worker can outlive."""
     patience: float = 0.0
-    """Seconds after which an isolated realisation counts as hung, as far as that has been learned."""
+    """Seconds after which an idle isolated realisation counts as hung, as far as that has been learned."""
 
     @property
     def solves(self) -> int:

@@ -15,6 +15,8 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from scalebridge.ensemble.errors import RunError
 
 _CLEANING_SECONDS = 30
@@ -70,6 +72,16 @@ class Keeper:
         await_any([self.connection], seconds)
         status, self._running = self._answer(), None
         return status
+
+    def processor_seconds(self) -> float:
+        """Used by the program and all that it has started, orphans and those that have ended included."""
+        total = 0.0
+        with suppress(psutil.Error):
+            keeper = psutil.Process(psutil.Process(self._running).ppid())
+            for process in [keeper, *keeper.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    total += sum(process.cpu_times()[:4])
+        return total
 
     def _ask(self, request: Any) -> Any:
         with suppress(ConnectionError):

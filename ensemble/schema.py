@@ -34,6 +34,8 @@ class StoreSettings:
     cores: int = 1
     scan: str | None = None
     """A digest of the image that the specimens are cut from, as it was read."""
+    exact_names: bool = False
+    """The values are a user's simulator's, matched by their exact names."""
 
 
 def fingerprint(identity: Mapping[str, Any]) -> str:
@@ -45,6 +47,7 @@ def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> En
     store = folder.zarr_store(STORE_NAME)
     current = {"configuration": settings.configuration, "realisations": settings.realisations}
     current |= {"scan": settings.scan} if settings.scan else {}
+    current |= {"exact_names": True} if settings.exact_names else {}
     if not has_store(folder):
         fixed = {
             "format_version": VERSIONS["store"],

@@ -8,28 +8,26 @@ import numpy as np
 
 from scalebridge.ensemble.experiment import Experiment, Solve
 from scalebridge.ensemble.isolation import CallFailed, Isolated
+from scalebridge.ensemble.patience import Limit, hung, limit_for, patience_after
 
 Outcome = Mapping[str, np.ndarray] | str
 """A realisation's outputs, or why it failed."""
 
-SHORTEST_PATIENCE_SECONDS = 120.0
-_PATIENCE_FACTOR = 20
 _TRIAL_GROWTH = 30
-_REMEDY = "If it is only slow, set a longer `hang_after` and add --retry-failed"
 
 
 class Supervisor:
-    """Without a time limit, a realisation has hung when it takes many times as long as the slowest that was solved.
+    """Without a time limit, the slowest realisation that was solved sets the patience with the others.
 
     Until one has been solved there is nothing to compare with. One that takes long is then stopped and set aside, the
     next is given much longer, and the first is judged, or solved again, when the pace is known.
     """
 
     def __init__(self, experiment: Experiment) -> None:
-        self._process = Isolated(partial(_checking, experiment))
+        self._process = Isolated(partial(_checking, experiment), experiment.layout.time_limit)
         self._time_limit = experiment.layout.time_limit
-        self._trial = SHORTEST_PATIENCE_SECONDS
-        self._waited: dict[tuple[int, int], float] = {}
+        self._trial = patience_after(0)
+        self._waited: dict[tuple[int, int], tuple[float, str]] = {}
         self.patience = 0.0
 
     def start(self) -> None:
@@ -50,22 +48,28 @@ class Supervisor:
         return outcomes
 
     def _one(self, case: int, number: int) -> Outcome | None:
-        limit = self._time_limit or self.patience or self._trial
+        waited, cause = self._waited.get((case, number), (0, ""))
+        if waited >= self.patience > 0:
+            return hung(cause)
         try:
-            if self._waited.get((case, number), 0) >= limit:
-                raise TimeoutError
-            results, seconds = self._process.call((case, [number]), limit)
+            results, seconds = self._process.call((case, [number]), self._limit())
         except CallFailed as error:
             return str(error)
-        except TimeoutError:
+        except TimeoutError as error:
             if self._time_limit:
-                return f"no result within the time limit of {limit:g} s"
+                return f"no result within the time limit of {self._time_limit:g} s"
             if self.patience:
-                return f"it hung: no result in {limit:.0f} s, far longer than the others took. {_REMEDY}"
-            self._waited[case, number], self._trial = limit, limit * _TRIAL_GROWTH
+                return hung(str(error))
+            self._waited[case, number] = self._trial, str(error)
+            self._trial *= _TRIAL_GROWTH
             return None
-        self.patience = max(self.patience or SHORTEST_PATIENCE_SECONDS, math.ceil(_PATIENCE_FACTOR * seconds))
+        self.patience = max(self.patience, math.ceil(patience_after(seconds)))
         return results
+
+    def _limit(self) -> Limit:
+        if self._time_limit:
+            return Limit(self._time_limit)
+        return limit_for(self.patience) if self.patience else Limit(self._trial * _TRIAL_GROWTH, self._trial)
 
 
 def _checking(experiment: Experiment) -> Solve:

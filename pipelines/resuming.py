@@ -1,19 +1,31 @@
 """One study, one store: deciding whether a study may add to what a folder holds."""
 
 import json
+import logging
+from contextlib import closing
 
 import numpy as np
 
 from scalebridge.configs.base import Image, Study
+from scalebridge.configs.custom import FineSimulator
 from scalebridge.configs.identity import AnyStudy, Difference, differences, in_order_of
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.isolation import failure_text
 from scalebridge.ensemble.store import EnsembleStore, has_store
+from scalebridge.ensemble.supervision import Outcome, Supervisor
+
+logger = logging.getLogger(__name__)
 
 _MOST_LISTED = 3
 _READING_KEYS = {f"image.{key}" for key in (*Image.model_fields, "pore", "inclusion")}
 _SOLVED_AGAIN = 3
+_AGREEMENT = 1e-3
+
+
+def fine_simulator(study: Study) -> FineSimulator | None:
+    return getattr(study, "fine", None)
 
 
 def in_stored_order(study: AnyStudy, folder: Folder) -> AnyStudy:
@@ -44,8 +56,27 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
             if axes.get(name) != wanted.get(name)
         ]
     if found:
-        changes = (f"{key} was {json.dumps(old)}, now {json.dumps(new)}" for key, old, new in found[:_MOST_LISTED])
+        changes = (_in_words(study, each) for each in found[:_MOST_LISTED])
         raise RefusedError(f"{folder} holds a different study ({'; '.join(changes)}): choose another --out")
+
+
+def _in_words(study: Study, difference: Difference) -> str:
+    key, old, new = difference
+    if key == "fine.files" and (simulator := fine_simulator(study)):
+        changed = [str(path) for path, digest in zip(simulator.files(), new, strict=True) if digest not in old]
+        return f"{key}: {', '.join(dict.fromkeys(changed)) or 'the list of files that the command names'} has changed"
+    return f"{key} was {json.dumps(old)}, now {json.dumps(new)}"
+
+
+def _first_solved(store: EnsembleStore, case: int, names: tuple[str, ...]) -> tuple[list[int], dict[str, np.ndarray]]:
+    """The numbers and values of a few realisations that are intact."""
+    marks = store.marks(case, store.attributes["realisations"])
+    for chunk, stored in store.verified(case, marks, names):
+        first = chunk * store.chunk_rows
+        rows = [row for row in range(marks[chunk].rows) if first + row not in marks[chunk].failures][:_SOLVED_AGAIN]
+        if stored and rows:
+            return [first + row for row in rows], {name: values[rows] for name, values in stored.items()}
+    return [], {}
 
 
 def require_same_reading(study: Study, experiment: Experiment, folder: Folder) -> None:
@@ -54,19 +85,55 @@ def require_same_reading(study: Study, experiment: Experiment, folder: Folder) -
     if store is None or "scan" in store.attributes or store.coordinates() is None:
         return
     solve, names = experiment.prepare(), experiment.layout.gathered
-    tolerance = 1e-3 + 3 * getattr(study, "tolerance", 0)
+    tolerance = _AGREEMENT + 3 * getattr(study, "tolerance", 0)
     for case in range(experiment.layout.cases):
-        marks = store.marks(case, store.attributes["realisations"])
-        chunk, stored = next((each for each in store.verified(case, marks, names) if each[1]), (0, None))
-        first = chunk * store.chunk_rows
-        rows = [row for row in range(marks[chunk].rows) if first + row not in marks[chunk].failures] if stored else []
-        if not (stored and (rows := rows[:_SOLVED_AGAIN])):
-            continue
-        now = solve(case, [first + row for row in rows])
-        if any(
-            np.abs(now[name] - then[rows]).max() > tolerance * np.abs(then[rows]).max() for name, then in stored.items()
-        ):
+        numbers, stored = _first_solved(store, case, names)
+        now = solve(case, numbers) if numbers else {}
+        if any(np.abs(now[name] - then).max() > tolerance * np.abs(then).max() for name, then in stored.items()):
             raise RefusedError(
                 f"{folder} was solved from another reading of this image, by a release that missed its voxel size, "
                 "some slices or its palette: choose another --out. If the voxels really are cubic, set image.voxel=1"
             )
+
+
+def require_same_results(study: Study, experiment: Experiment, folder: Folder) -> None:
+    """Version 1 took some simulators' results by position, or by a part of their names."""
+    simulator = fine_simulator(study)
+    store = EnsembleStore(folder) if simulator and simulator.recheck and has_store(folder) else None
+    if store is None or "exact_names" in store.attributes or store.coordinates() is None:
+        return
+    numbers, stored = _first_solved(store, 0, ("value",))
+    if not numbers:
+        return
+    logger.warning(
+        "solving %d realisations again, to see that the release which wrote %s read them rightly; "
+        "fine.recheck=false skips this",
+        len(numbers),
+        folder,
+    )
+    tolerance = _AGREEMENT * np.abs(stored["value"]).max(axis=0)
+    for number, then, now in zip(numbers, stored["value"], _solved_again(experiment, numbers), strict=True):
+        if isinstance(now, str) or (np.abs(now["value"][0] - then) > tolerance).any():
+            found = f"fails ({now})" if isinstance(now, str) else f"gives {now['value'][0].tolist()}"
+            raise RefusedError(
+                f"{folder} holds {then.tolist()} for realisation {number}, which now {found}. The release that wrote "
+                "it misread some simulators' results: choose another --out. If the stored values are right, and the "
+                "simulator is just not repeatable, set fine.recheck=false"
+            )
+
+
+def _solved_again(experiment: Experiment, numbers: list[int]) -> list[Outcome]:
+    if experiment.layout.isolated:
+        with closing(Supervisor(experiment)) as supervisor:
+            while (outcomes := supervisor.solve(0, numbers, 0)) is None:
+                pass
+        return list(outcomes.values())
+    solve = experiment.prepare()
+
+    def outcome(number: int) -> Outcome:
+        try:
+            return experiment.layout.checked(solve(0, [number]), 1)
+        except Exception as error:
+            return failure_text(error)
+
+    return list(map(outcome, numbers))

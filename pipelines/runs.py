@@ -12,6 +12,7 @@ from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.patience import require_few_hung
 from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
 from scalebridge.ensemble.schema import StoreSettings, prepare_store
@@ -21,7 +22,13 @@ from scalebridge.pipelines.inputs import for_run
 from scalebridge.pipelines.kinds import Composition, compose
 from scalebridge.pipelines.ownership import require_absent
 from scalebridge.pipelines.physics.base import Arrays
-from scalebridge.pipelines.resuming import in_stored_order, require_same_reading, require_same_study
+from scalebridge.pipelines.resuming import (
+    fine_simulator,
+    in_stored_order,
+    require_same_reading,
+    require_same_results,
+    require_same_study,
+)
 
 _RAY_BYTES = 2**29
 
@@ -47,7 +54,15 @@ class Run:
         if self._on_cluster and study.workers is None:
             self._connect(1)
             cores = cluster_cores()
-        settings = StoreSettings(study.identity(), study.settings(), realisations, study.chunk, cores, self._scan)
+        settings = StoreSettings(
+            study.identity(),
+            study.settings(),
+            realisations,
+            study.chunk,
+            cores,
+            self._scan,
+            bool(fine_simulator(study)),
+        )
         folder, text = self._job.folder, settings_text(study.settings()).encode()
         name = _study_file(folder, text)
         prepare_store(folder, self._job.experiment.layout, settings)
@@ -57,7 +72,11 @@ class Run:
 
     def gather(self, case: int, realisations: int) -> tuple[Arrays, dict[int, str]]:
         """The outputs of those that succeeded, fields apart, and the messages of those that failed."""
-        return EnsembleStore(self._job.folder).gather(case, realisations, self._job.experiment.layout.gathered)
+        outputs, failures = EnsembleStore(self._job.folder).gather(
+            case, realisations, self._job.experiment.layout.gathered
+        )
+        require_few_hung(failures, realisations)
+        return outputs, failures
 
     def drafted(self) -> AbstractContextManager[Draft]:
         return for_run(self._job.folder, self._study).drafted(claimed=True)
@@ -104,6 +123,7 @@ def claimed_run(
         require_same_study(study, experiment.layout, folder, scan)
         if scan:
             require_same_reading(study, experiment, folder)
+        require_same_results(study, experiment, folder)
         for_run(folder, study).reserve(claimed=True)
         run = Run(study, Job(experiment, folder, driver), options, address, scan)
         try:

@@ -1,22 +1,17 @@
 """Coarse models for a user's measurements: their own function, or the isotropic brick."""
 
-import math
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from scalebridge.configs.base import Prior, StudyError
 from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
 from scalebridge.ensemble.errors import RunError
-from scalebridge.ensemble.resources import usable_cores
 from scalebridge.pipelines.coarse.base import Evidence, Unseen
 from scalebridge.pipelines.coarse.priors import marginal, moduli_prior
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics
-from scalebridge.pipelines.simulators.command import Command
-from scalebridge.pipelines.simulators.factory import from_factory
-from scalebridge.readers.returned import read_returned
+from scalebridge.pipelines.simulators.coarse import predictor
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import (
     isotropic_stiffness,
@@ -80,13 +75,12 @@ class _Function(ABC):
 
 class UsersModel(_Function):
     def __init__(self, study: OwnStudy | OwnCoarseStudy, microstructure: Microstructure, physics: Physics) -> None:
-        self._study, self._names, given = study, list(study.measured), study.prior
+        self._study, given = study, study.prior
         marginals = [marginal(name, each, SIGNED) for name, each in given.items()]
         units, bounds = tuple(each.unit for each in given.values()), tuple(each.bounds for each in marginals)
         self._parameters, self._prior = Quantities(tuple(given), units, bounds), independent(marginals)
-        own = study.coarse
-        self._function = from_factory(own) if own.factory else Command(own, self._names, list(given), own.timeout)
         try:
+            self._function = predictor(study.coarse, list(study.measured), list(given))
             self._predict(np.array([[each.mean for each in given.values()]]))
         except RunError as error:
             raise StudyError(str(error)) from error
@@ -95,25 +89,8 @@ class UsersModel(_Function):
         return self._prior
 
     def _predict(self, parameters: np.ndarray) -> np.ndarray:
-        if not isinstance(self._function, Command):
-            return np.array([self._one(row) for row in parameters.tolist()])
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            try:
-                return np.array(list(pool.map(self._one, parameters.tolist())))
-            except BaseException:
-                pool.shutdown(wait=False, cancel_futures=True)
-                self._function.close()
-                raise
-
-    def _one(self, values: list[float]) -> list[float]:
-        named = dict(zip(self._parameters.names, values, strict=True))
-        try:
-            result = read_returned(self._function(named), self._names)
-        except Exception as error:
-            raise RunError(f"the coarse simulator failed for {named}: {type(error).__name__}: {error}") from error
-        if not all(map(math.isfinite, result)):
-            raise RunError(f"the coarse simulator gave {result} for {named}: mend it, or narrow the prior")
-        return result
+        names = self._parameters.names
+        return np.array(self._function([dict(zip(names, row, strict=True)) for row in parameters.tolist()]))
 
 
 class BrickForUsersEnergies(_Function):

@@ -57,7 +57,7 @@ class UsersPhysics(Physics):
                 f"{self._simulator.factory} exists in this process only: move it to a module beside the study, "
                 "or set `workers` to 0 and no `fine.timeout`"
             )
-        with closing(Isolated(partial(from_factory, self._simulator))) as process:
+        with closing(Isolated(partial(from_factory, self._simulator), self.time_limit)) as process:
             try:
                 process.start()
             except RunError as error:

@@ -16,6 +16,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.custom import Simulator
 from scalebridge.ensemble.programs import Keeper, Killed, fate
+from scalebridge.pipelines.simulators.files import NamedFiles
 from scalebridge.readers.printed import end_of, read_printed
 
 _SENT_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
@@ -35,15 +36,12 @@ class Command:
         self._idle: list[Keeper] = []
         self._keepers: WeakSet[Keeper] = WeakSet()
         self._lock, self._is_closed = Lock(), False
-        own = {path for path in simulator.files() if path != simulator.template}
-        self._words = [
-            str(simulator.folder / word) if simulator.folder / word in own else word for word in simulator.command
-        ]
-        if not shutil.which(self._words[0]):
+        self._files = NamedFiles(simulator)
+        if not shutil.which(self._files.program):
             raise StudyError(f"the command {simulator.command[0]!r} is not on the PATH, or is not executable")
         environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
         try:
-            self._arguments = [environment.from_string(word) for word in self._words]
+            self._arguments = [environment.from_string(word) for word in simulator.command]
             self._template = simulator.template and environment.from_string(simulator.template.read_text("utf-8-sig"))
             self._rendered(dict.fromkeys(variables, 1))
         except (OSError, UnicodeError, jinja2.TemplateError) as error:
@@ -82,13 +80,15 @@ class Command:
         with keeper.call() as folder:
             work, stdout, stderr = folder / "work", folder / "stdout", folder / "stderr"
             work.mkdir()
-            if simulator.template:
-                (work / simulator.template.name).write_text(text or "", "utf-8")
+            self._files.require_unchanged()
+            arguments = self._files.provided(work, arguments, text)
             keeper.start(arguments, cwd=work, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
             try:
                 status = keeper.wait(self._limit)
             except TimeoutError:
                 raise SimulatorError(f"no result within the time limit of {self._limit:g} s") from None
+            finally:
+                self._files.require_unchanged()
             if status:
                 error = Killed if -status in _SENT_FROM_OUTSIDE else SimulatorError
                 raise error(f"{fate(status)}: {_last_words(stderr) or _last_words(stdout)}")

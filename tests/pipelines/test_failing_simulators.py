@@ -14,7 +14,7 @@ from support import PROGRAM, alive, as_in_a_terminal, stored, wait_for
 
 import scalebridge
 from scalebridge.cluster.runtime import ray_runtime
-from scalebridge.ensemble import supervision
+from scalebridge.ensemble import patience
 from scalebridge.ensemble.experiment import realisation_rng
 
 SIMULATOR = """
@@ -38,7 +38,8 @@ MISHAPS = {
     "memory": lambda: bytearray(2**60),
     "sleep": lambda: time.sleep(600),
     "spin": lambda: re.match("(a+)+$", "a" * 99 + "b"),
-    "slow": lambda: time.sleep(1.5),
+    "slow": lambda: time.sleep(5),
+    "busy": lambda: subprocess.run(["timeout", "5", "sh", "-c", "while :; do sleep 0.01; done"]),
     "kill once": lambda: first_time() and os.kill(os.getpid(), signal.SIGKILL),
     "lose worker": lose_worker,
     "program": lambda: subprocess.run(["sh", HERE / "program.sh", HERE]),
@@ -51,6 +52,9 @@ def make(**mishaps):
         MISHAPS.get(mishaps.get(f"at{realisation}"), int)()
         return rng.random(2)
     return simulate
+
+def coarse():
+    return lambda parameters: MISHAPS["program"]()
 """
 # One child stays in the process group. The other leaves it and is orphaned, as a daemon does.
 PROGRAM_WITH_CHILDREN = """
@@ -85,7 +89,8 @@ def calls(folder):
 
 @pytest.fixture
 def short_patience(monkeypatch):
-    monkeypatch.setattr(supervision, "SHORTEST_PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(patience, "SHORTEST_SECONDS", 3.0)
+    monkeypatch.setattr(patience, "_FACTOR", 1)
 
 
 def test_crashes_are_named_and_the_command_can_be_repeated(tmp_path):
@@ -103,7 +108,7 @@ def test_crashes_are_named_and_the_command_can_be_repeated(tmp_path):
 
 
 def test_on_ray_a_crash_is_the_realisations_and_a_lost_worker_is_not(tmp_path):
-    study = factory_study(tmp_path, {0: "spin", 7: "segfault", 13: "lose worker"}, timeout=4, workers=1)
+    study = factory_study(tmp_path, {0: "sleep", 7: "segfault", 13: "lose worker"}, timeout=15, workers=1)
     with ray_runtime(None, 1, {"DRIVER": str(os.getpid())}):
         assert list(failures_of(study, tmp_path)) == [0, 7]
     assert (calls(tmp_path)[0], calls(tmp_path)[13]) == (1, 2)
@@ -111,13 +116,13 @@ def test_on_ray_a_crash_is_the_realisations_and_a_lost_worker_is_not(tmp_path):
 
 @pytest.mark.parametrize("kind", ["factory", "command"])
 def test_a_time_limit_is_waited_out_once(tmp_path, kind):
-    study = factory_study(tmp_path, {3: "spin"}, timeout=2, realisations=8)
+    study = factory_study(tmp_path, {3: "sleep"}, timeout=10, realisations=8)
     if kind == "command":
         script = "echo $1 >> $0/calls; [ $1 = 3 ] && sleep 600; echo hydrostatic = 1 shear = 2"
-        study["fine"] = {"command": ["sh", "-c", script, tmp_path, "{{ realisation }}"], "timeout": 2}
+        study["fine"] = {"command": ["sh", "-c", script, tmp_path, "{{ realisation }}"], "timeout": 10}
     failures = scalebridge.generate(study, tmp_path / "run").cases[0].failures
     assert list(failures) == [3]
-    assert "time limit of 2 s" in failures[3]
+    assert "time limit of 10 s" in failures[3]
     assert calls(tmp_path) == Counter(range(8))
 
 
@@ -135,6 +140,36 @@ def test_without_a_limit_a_hang_is_told_by_the_pace_of_the_others(tmp_path, numb
 @pytest.mark.usefixtures("short_patience")
 def test_a_simulator_that_is_always_slow_has_not_hung(tmp_path):
     assert not failures_of(factory_study(tmp_path, {0: "slow", 1: "slow"}, realisations=2), tmp_path)
+
+
+@pytest.mark.usefixtures("short_patience")
+def test_a_realisation_whose_program_computes_has_not_hung(tmp_path):
+    assert not failures_of(factory_study(tmp_path, {2: "busy"}, realisations=4), tmp_path)
+
+
+@pytest.mark.usefixtures("short_patience")
+def test_nor_may_it_compute_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr(patience, "BUSY_SECONDS", 4.0)
+    failures = failures_of(factory_study(tmp_path, {2: "spin"}, realisations=4), tmp_path)
+    assert "hung" in failures.pop(2)
+    assert not failures
+
+
+@pytest.mark.usefixtures("short_patience")
+def test_no_posterior_is_fitted_to_the_quick_realisations_alone(tmp_path):
+    study = factory_study(tmp_path, {5: "sleep", 6: "sleep"})
+    with pytest.raises(scalebridge.RunFailed, match=r"2 of 24 .* stopped as hung.*--retry-failed"):
+        scalebridge.upscale(study, tmp_path / "run")
+    assert not (tmp_path / "run/posterior.json").exists()
+
+
+@pytest.mark.parametrize("timeout", [None, 2])
+def test_a_set_up_that_hangs_is_stopped(tmp_path, monkeypatch, timeout):
+    monkeypatch.setattr(patience, "_SHORTEST_SET_UP_SECONDS" if timeout else "SHORTEST_SECONDS", 1.0)
+    (tmp_path / "stuck.py").write_text("import time\nmake = lambda: time.sleep(600)")
+    fine = {"factory": "stuck:make", "folder": tmp_path, "timeout": timeout}
+    with pytest.raises(scalebridge.InputError, match="set-up hung"):
+        scalebridge.generate({"fine": fine}, tmp_path / "run")
 
 
 def test_a_factory_that_the_caller_has_defined_runs_in_the_caller(tmp_path, monkeypatch):
@@ -167,7 +202,7 @@ SLOW_ENDINGS = [
     ("coarse", "driver", "SIGKILL"),
     ("ray", "terminal", "SIGINT"),
     ("ray", "terminal", "SIGHUP"),
-    ("ray", "driver", "SIGTERM"),
+    ("coarse factory", "driver", "SIGKILL"),
     ("ray", "driver", "SIGKILL"),
 ]
 
@@ -178,6 +213,8 @@ SLOW_ENDINGS = [
         ("caller", "terminal", "SIGINT"),
         ("coarse", "terminal", "SIGINT"),
         ("factory", "driver", "SIGKILL"),
+        ("coarse factory", "driver", "SIGTERM"),
+        ("ray", "driver", "SIGTERM"),
         ("ray", "worker", "SIGKILL"),
         *(pytest.param(*each, marks=pytest.mark.slow) for each in SLOW_ENDINGS),
     ],
@@ -186,10 +223,12 @@ def test_no_program_outlives_its_run(tmp_path, where, target, sent):
     (tmp_path / "program.sh").write_text(PROGRAM_WITH_CHILDREN)
     study = factory_study(tmp_path, {0: "program"} if where == "factory" else {}, workers=int(where == "ray"))
     command = {"command": ["sh", "program.sh", str(tmp_path)]}
-    if where == "coarse":
+    if where.startswith("coarse"):
         # The trial at the prior's mean succeeds, so that the signal comes during the fit.
         script = f"[ $0 = 1.0 ] && echo a = 1 b = 1 || . {tmp_path}/program.sh"
         study["coarse"] = {"command": ["sh", "-c", script, "{{ p }}", str(tmp_path)]}
+        if "factory" in where:
+            study["coarse"] = {"factory": "fragile:coarse"}
         study |= {"measurements": ["a", "b"], "prior": {"p": {"mean": 1, "std": 1}}}
     elif where != "factory":
         study["fine"] = command
@@ -210,10 +249,14 @@ def test_no_program_outlives_its_run(tmp_path, where, target, sent):
             driver.terminate()
         else:
             (os.killpg if target == "terminal" else os.kill)(driver.pid, signal.Signals[sent])
-        assert "Traceback" not in driver.communicate(timeout=60)[1]
+        message = driver.communicate(timeout=60)[1]
+        assert "Traceback" not in message
+        if sent in ("SIGINT", "SIGTERM"):
+            assert (driver.returncode, message.splitlines()[-1].partition(":")[0]) == (1, "interrupted")
+            assert "SIGTERM" not in message
         wait_for(lambda: not any(map(alive, [parent, *family])), "the program to go", 30)
         wait_for(lambda: not list(temporary.glob("scalebridge-*")), "its folder to go", 30)
-        assert where == "factory" or not work.exists()
+        assert "factory" in where or not work.exists()
     finally:
         if driver.poll() is None:
             driver.kill()

@@ -4,9 +4,11 @@ import sys
 import numpy as np
 import psutil
 import pytest
+import zarr
 from support import ROOT, SMALL, run_json, stored
 
 import scalebridge
+from scalebridge.pipelines.simulators import files
 
 SOLVER = """
 import random, subprocess, sys
@@ -40,7 +42,7 @@ def test_a_changed_simulator_does_not_add_to_an_old_run_but_a_moved_one_does(tmp
     moved = shutil.copytree(ROOT / "examples/rod", tmp_path / "rod")
     assert scalebridge.generate(moved / "study.yaml", tmp_path / "run", quick).state == "complete"
     (moved / "rod.py").write_text((moved / "rod.py").read_text().replace("60", "70.0"))
-    with pytest.raises(scalebridge.InputError, match=r"different study \(fine.files"):
+    with pytest.raises(scalebridge.InputError, match=r"different study \(fine.files: \S+/rod.py has changed"):
         scalebridge.generate(moved / "study.yaml", tmp_path / "run", quick)
     scalebridge.generate(moved / "study.yaml", tmp_path / "new", quick)
     assert (stored(tmp_path / "new", "value") > stored(tmp_path / "run", "value")).all()
@@ -50,18 +52,73 @@ def test_a_command_gets_its_template_no_shell_and_a_time_limit(tmp_path):
     (tmp_path / "solver.py").write_text(SOLVER)
     (tmp_path / "deck.inp").write_text("{{ seed }} {{ realisation }} {{ note }}\n")
     (tmp_path / "study.yaml").write_text(
-        f"fine:\n  command: {sys.executable} -S solver.py '{{{{ input }}}}'\n  template: deck.inp\n  timeout: 4\n"
+        f"fine:\n  command: {sys.executable} -S solver.py '{{{{ input }}}}'\n  template: deck.inp\n  timeout: 15\n"
         "  options: {note: '$(touch x); {a}'}\nworkers: 0\nrealisations: 40"
     )
     case = scalebridge.upscale(tmp_path / "study.yaml", tmp_path / "run").cases[0]
     assert case.irregular.failures == {
         3: "SimulatorError: exit status 1: mesh inverted",
-        5: "SimulatorError: no result within the time limit of 4 s",
+        5: "SimulatorError: no result within the time limit of 15 s",
     }
     assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "612"]]
     assert [case.statistics[name].mean for name in "KG"] == pytest.approx([4000, 2000], rel=0.015)
     assert case.check.passed
     assert "mesh inverted" in (tmp_path / "run/report.html").read_text()
+
+
+def shell_study(folder, script, *words, **fine):
+    (folder / "job.sh").write_text(script)
+    fine |= {"command": ["sh", "job.sh", "{{ realisation }}", *words], "folder": folder}
+    return {"fine": fine, "workers": 0, "realisations": 3}
+
+
+@pytest.mark.parametrize("work_file", ["field.dat", "data/field.dat", "../field.dat"])
+def test_each_call_has_its_own_copy_of_the_files_that_the_command_names(tmp_path, work_file):
+    (folder := tmp_path / "study").joinpath("data").mkdir(parents=True)
+    mine = {work_file: "1", "result.txt": "hydrostatic = 7 shear = 7", "part": "5"}
+    for name, text in mine.items():
+        (folder / name).write_text(text)
+    script = 'printf $1 >> "$2"; [ $1 = 2 ] || echo hydrostatic = $(cat "$2") shear = $(cat "${0%/*}/part") > "$3"'
+    study = shell_study(folder, script, work_file, "result.txt", output="result.txt")
+    assert "wrote no result.txt" in scalebridge.generate(study, tmp_path / "run").cases[0].failures[2]
+    assert stored(tmp_path / "run", "value")[:2].tolist() == [[10, 5], [11, 5]]
+    assert {name: (folder / name).read_text() for name in mine} == mine
+
+
+def test_a_file_too_large_to_copy_stops_the_run_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "LARGEST_COPY_BYTES", 2)
+    (tmp_path / "field.dat").write_text("large")
+    study = shell_study(tmp_path, 'echo $1 >> "$2"; echo hydrostatic = 1 shear = 2', "field.dat")
+    with pytest.raises(scalebridge.InputError, match=r"field\.dat has changed during the run"):
+        scalebridge.generate(study, tmp_path / "run")
+
+
+@pytest.mark.parametrize("word", ["in/deck", "./in/deck", "--deck=in/deck", "{{ input }}", "FOLDER/in/deck"])
+def test_a_template_is_filled_in_however_the_command_names_it(tmp_path, word):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/deck").write_text("hydrostatic = {{ realisation }} shear = 2")
+    word = word.replace("FOLDER", str(tmp_path))
+    scalebridge.generate(shell_study(tmp_path, 'cat "${2#*=}"', word, template=tmp_path / "in/deck"), tmp_path / "run")
+    assert stored(tmp_path / "run", "value").tolist() == [[0, 2], [1, 2], [2, 2]]
+
+
+@pytest.mark.parametrize("kind", ["factory", "command"])
+def test_a_store_of_the_first_release_is_used_only_if_its_values_are_still_read_so(tmp_path, kind):
+    study, run, result = shell_study(tmp_path, 'cat "${0%/*}/result"'), tmp_path / "run", tmp_path / "result"
+    if kind == "factory":
+        source = f"make = lambda: lambda *_: list(map(float, open({str(result)!r}).read().split()[2::3]))"
+        (tmp_path / "reading.py").write_text(source)
+        study["fine"] = {"factory": "reading:make", "folder": tmp_path}
+    result.write_text("hydrostatic = 5 shear = 10")
+    scalebridge.generate(study, run)
+    del zarr.open_group(run / "ensemble.zarr").attrs["exact_names"]
+    result.write_text("hydrostatic = 10 shear = 5")
+    for count in (3, 4):
+        with pytest.raises(scalebridge.InputError, match=r"\[5.0, 10.0\] for realisation 0.*gives \[10.0, 5.0\]"):
+            scalebridge.upscale(study, run, {"realisations": count})
+    assert stored(run, "value").tolist() == [[5, 10]] * 3
+    scalebridge.generate(study, run, {"fine.recheck": False})
+    assert scalebridge.generate(study, run, {"realisations": 4}).state == "complete"
 
 
 def test_the_users_coarse_model_on_the_lattice(tmp_path):
@@ -106,6 +163,7 @@ def is_keeper(process, folder):
         ({"fine": "absent_module:make"}, "cannot set up absent_module:make.*No module"),
         ({"fine": {"command": "no-such-program"}}, "not on the PATH"),
         ({"fine": {"command": "echo '{{ sed }}'"}}, "'sed' is undefined.*realisation, seed"),
+        ({"fine": {"command": "true", "output": "/results/last.txt"}}, "all calls would share the output"),
         ({"coarse": "math:sin"}, "prior"),
     ],
 )
