@@ -1,18 +1,13 @@
 """Settings of a calibration from a table."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt, model_validator
+from pydantic import PositiveInt, model_validator
 
+from scalebridge.configs.base import Listed
 from scalebridge.configs.concrete import Load, Straining
 
-
-def _as_list(rows: Any) -> Any:
-    """`5` and `5,9` need no quotes in a shell, as `[5, 9]` does."""
-    return str(rows).split(",") if isinstance(rows, int | str) else rows
-
-
-Rows = Annotated[list[PositiveInt], BeforeValidator(_as_list)]
+Rows = Annotated[list[PositiveInt], Listed]
 
 
 class TableSettings(Straining):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from scalebridge.readers.decimals import looks_numeric
 from scalebridge.readers.errors import ReadError
@@ -23,6 +24,7 @@ _BRACKETED = re.compile(r"(.*?) ?[\[(（［]([^\[(（［]*)[\])）］]")
 _OTHER_UNIT = re.compile(
     r"[\[(].*[\])]|[%‰]|[kmµμ]?[Ngm]|cm|MN|[^\W\d]{1,3}[²³23]?/\(?[^\W\d]{1,3}[²³23]?\)?|[cm]?m[²³23]"
 )
+_STRESS_IN_TEXT = re.compile(r"(?<![^\W\d_])(Pa|(?i:[kmg]pa|[pkm]si|[a-z]{1,3}/(mm|cm|m|in)\^?[²2]))(?![^\W_])")
 _LONGEST_HEADING = 200
 
 
@@ -82,6 +84,13 @@ def with_unit_row(sheet: Sheet) -> Sheet:
         for name, unit in zip(sheet.header, units, strict=False)
     ]
     return replace(sheet, header=header, rows=sheet.rows[1:])
+
+
+def other_stress_unit(sheet: Sheet) -> str | None:
+    """One that is not MPa, anywhere in the sheet: in a title, say, or a column of units."""
+    cells = dict.fromkeys(chain(sheet.titles, sheet.header, *(row.cells for row in sheet.rows)))
+    units = (match[0] for cell in cells for match in _STRESS_IN_TEXT.finditer(cell))
+    return next((unit for unit in units if _STRESS.get(_unit(unit)) != 1), None)
 
 
 def named_column(name: str, header: list[str]) -> Column:

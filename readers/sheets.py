@@ -32,6 +32,8 @@ class Sheet:
     """None is empty, or shorter than the header."""
     separator: str | None = None
     """None for a workbook, whose numbers are `Stored`."""
+    titles: tuple[str, ...] = ()
+    """The cells above the header."""
 
 
 def read_sheet(path: Path, is_heading: Callable[[str], bool], name: str | None = None) -> Sheet | None:
@@ -50,7 +52,7 @@ def read_sheet(path: Path, is_heading: Callable[[str], bool], name: str | None =
 
     decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None:
-        raise ReadError(f"{path} is not a text file: save it as CSV in UTF-8")
+        raise ReadError(f"{path} is no workbook, and no text in UTF-8, UTF-16 or Windows-1252: save it as CSV in UTF-8")
     text = str(decoded)
     try:
         headers = {each: header for each in ";\t|," if (header := _header(_split(text, each), is_heading))}
@@ -101,11 +103,14 @@ def _header(rows: Iterable[Row], is_heading: Callable[[str], bool]) -> Row | Non
 
 
 def _below(header: Row, rows: Iterable[Row], separator: str | None) -> Sheet:
+    titles: list[str] = []
     body, cells_so_far = [], 0
     for number, cells in rows:
-        if number > header.number and cells != header.cells:
+        if number < header.number:
+            titles += filter(None, cells)
+        elif number > header.number and cells != header.cells:
             body.append(Row(number, cells + [""] * (len(header.cells) - len(cells))))
             cells_so_far += len(body[-1].cells)
             if len(body) > _MOST_ROWS or cells_so_far > _MOST_CELLS:
                 raise ReadError(f"a table may have {_MOST_ROWS:,} rows and {_MOST_CELLS:,} cells at most")
-    return Sheet(header.cells, body, separator)
+    return Sheet(header.cells, body, separator, tuple(titles))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -10,16 +11,18 @@ import numpy as np
 from natsort import natsorted
 
 from scalebridge.readers import headings
-from scalebridge.readers.decimals import decimal_marks, is_no_result, looks_numeric, parse_numbers
+from scalebridge.readers.decimals import Stored, decimal_marks, is_no_result, looks_numeric, parse_numbers
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.headings import Column
 from scalebridge.readers.sheets import Row, Sheet, read_sheet
 from scalebridge.readers.summaries.clues import Suspect
+from scalebridge.readers.summaries.labels import is_summary_word
 from scalebridge.readers.summaries.search import find_summaries
 
 _MOST_GROUPS, _MOST_LISTED, _ROWS_SAMPLED = 200, 10, 200
 # In MPa. Below, a bare modulus might be in GPa; above, it is stiffer than diamond.
 _BARE_MODULI = (1500, 1.3e6)
+_DITTO = ("〃", '"', "”", "„")
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,13 @@ def read_table(location: str | os.PathLike[str], request: Request) -> Table:
     sheet = _sheet(path, request)
     by = None if request.by is None else headings.index_of(request.by, sheet.header, "--by")
     columns, notes = _columns(path, sheet, by, request)
+    for column in columns:
+        _refuse_subcolumns(column, sheet)
     rows = _specimen_rows(sheet, columns, by, request, notes)
     if not rows:
         raise ReadError(f"{path} has no row with a value under {' and '.join(repr(each.heading) for each in columns)}")
     values = {column.name: _values(column, rows, sheet, request, notes) for column in columns}
-    members = {None: list(range(len(rows)))} if by is None else _groups(sheet.header[by], rows, by)
+    members = {None: list(range(len(rows)))} if by is None else _groups(sheet, rows, by)
     groups = {group: {name: each[own] for name, each in values.items()} for group, own in members.items()}
     numbers = np.array([row.number for row in rows])
     return Table(
@@ -130,6 +135,20 @@ def _no_known_heading(path: Path, sheet: Sheet, request: Request) -> str:
     return f"{path} has no heading like `E [GPa]`, `K [MPa]`, `G [MPa]` or `nu`{energy}. {remedy}"
 
 
+def _refuse_subcolumns(column: Column, sheet: Sheet) -> None:
+    """A heading that is merged over several columns stands in the first, and the others would be lost."""
+    right, rows = column.index + 1, sheet.rows[:_ROWS_SAMPLED]
+    # Past the end of a CSV file's header, a decimal comma is the likelier cause.
+    if any(sheet.header[right : right + 1]) or (sheet.separator == "," and right == len(sheet.header)):
+        return
+    beside = ["".join(row.cells[right : right + 1]) for row in rows if looks_numeric(row.cells[column.index])]
+    if 2 * sum(map(looks_numeric, beside)) > len(beside):
+        raise ReadError(
+            f"the column to the right of {column.heading!r} has numbers, but no heading: if they are further "
+            "specimens, give each a row of its own; if not, give every column a heading of its own, in one row"
+        )
+
+
 def _specimen_rows(
     sheet: Sheet, columns: list[Column], by: int | None, request: Request, notes: list[str]
 ) -> list[Row]:
@@ -172,15 +191,17 @@ def _is_comment(row: Row, by: int | None) -> bool:
 def _in_doubt(doubtful: Sequence[Suspect], request: Request) -> str:
     first, numbers = doubtful[0], [each.number for each in doubtful]
     rows = "rows {} to {}".format(*first.of)
-    what = f"equals the {first.statistic} of {rows}" if first.statistic else f"is set apart from {rows} like a summary"
+    what = f"equals the {first.statistic} of {rows}" if first.statistic else f"is set apart from {rows}"
     others = f"; so may {_listed(numbers[1:])}" if numbers[1:] else ""
 
     def option(key: str, given: Collection[int] | str) -> str:
+        if key == "specimen_rows" and len(numbers) > 10 * _MOST_LISTED:
+            return f"--set {key}=all"
         return f"--set {key}={','.join(map(str, sorted([*given, *numbers[: 10 * _MOST_LISTED]])))}"
 
     return (
-        f"row {first.number} {what}, and may be a summary or a specimen{others}. "
-        f"If it is a summary, delete it or add {option('summary_rows', request.summary_rows)}; "
+        f"row {first.number} {what}, and may or may not be a specimen{others}. "
+        f"If it is no specimen, delete it or add {option('summary_rows', request.summary_rows)}; "
         f"if it is a specimen, add {option('specimen_rows', request.specimen_rows)}"
     )
 
@@ -194,6 +215,8 @@ def _listed(numbers: Collection[int]) -> str:
 def _values(column: Column, rows: list[Row], sheet: Sheet, request: Request, notes: list[str]) -> np.ndarray:
     is_ratio = request.column is None and column.name == "nu"
     cells = [(row.number, row.cells[column.index]) for row in rows]
+    if column.unit == "%":
+        cells = [(number, cell[:-1] if cell.endswith("%") else cell) for number, cell in cells]
     values = parse_numbers(cells, column.heading, _decimal_mark(column, rows, sheet, request))
     low, high, wanted = (-1, 0.5, "between −1 and 0.5") if is_ratio else (1e-30, 1e30, "positive, from 1e-30 to 1e30")
     for place in np.flatnonzero((values <= low) | (values >= high)):
@@ -203,7 +226,19 @@ def _values(column: Column, rows: list[Row], sheet: Sheet, request: Request, not
         elif values[place] < 0 and not is_ratio:
             hint = f"check its sign; {hint}"
         raise ReadError(f"column {column.heading!r}, row {cells[place][0]}: {values[place]:g} must be {wanted}; {hint}")
+    # The workbook's reader does not tell a cell's format.
+    stored = values[[isinstance(cell, Stored) for _, cell in cells]]
+    if column.unit == "%" and len(stored) and stored.min() < 1 and stored.max() < 2:
+        raise ReadError(
+            f"column {column.heading!r} holds {stored[0]:g}, which a cell formatted as per cent shows as "
+            f"{100 * stored[0]:g} %: save the sheet as CSV, which holds what is shown, or take the % out of the heading"
+        )
     if column.factor is None:
+        if unit := headings.other_stress_unit(sheet):
+            raise ReadError(
+                f"column {column.heading!r} has no unit, and the table mentions {unit}: "
+                f"put the column's unit in its heading, as in `{column.heading} [MPa]` or `{column.heading} [ksi]`"
+            )
         if not _BARE_MODULI[0] <= np.median(values) <= _BARE_MODULI[1]:
             raise ReadError(
                 f"column {column.heading!r} has no unit, and may not be in MPa: "
@@ -226,22 +261,34 @@ def _decimal_mark(column: Column, rows: list[Row], sheet: Sheet, request: Reques
         return marks.pop() if len(marks) == 1 else None
     # Labels such as 1.2 have points in any language, so only a comma elsewhere tells.
     elsewhere = decimal_marks(cell for row in rows[:_ROWS_SAMPLED] for cell in row.cells)
-    return "," if elsewhere == {","} and marks == {","} else None
+    return "," if elsewhere == {","} else None
 
 
-def _groups(heading: str, rows: list[Row], by: int) -> dict[str | None, list[int]]:
+def _group_names(sheet: Sheet, rows: list[Row], by: int) -> list[str]:
+    """A name that is written once for its block, as in a merged cell, holds until the next."""
+    specimens = {row.number for row in rows}
+    is_once = not any(first.cells[by] == second.cells[by] != "" for first, second in pairwise(rows))
+    names, name = [], ""
+    for number, cells in sheet.rows:
+        if cells[by] not in _DITTO:
+            name = cells[by] or name * is_once
+        if number in specimens:
+            if not name:
+                raise ReadError(f"column {sheet.header[by]!r}, row {number} is empty: give every specimen its group")
+            names.append(name)
+        elif cells[by] and (is_summary_word(name) or _is_comment(Row(number, cells), by)):
+            name = ""
+    return names
+
+
+def _groups(sheet: Sheet, rows: list[Row], by: int) -> dict[str | None, list[int]]:
+    heading, names = sheet.header[by], _group_names(sheet, rows, by)
     members: dict[str, list[int]] = {}
-    for place, (number, cells) in enumerate(rows):
-        if not cells[by]:
-            raise ReadError(
-                f"column {heading!r}, row {number} is empty: give every specimen its group, without merged cells"
-            )
-        members.setdefault(cells[by].casefold(), []).append(place)
+    for place, name in enumerate(names):
+        members.setdefault(name.casefold(), []).append(place)
     if len(members) > _MOST_GROUPS:
         raise ReadError(
             f"column {heading!r} has {len(members)} different values, and there may be {_MOST_GROUPS} groups at most"
         )
     # Neither the order of the groups nor their spelling depends on the order of the rows.
-    return {
-        str(min(rows[place].cells[by] for place in members[key])): members[key] for key in natsorted(sorted(members))
-    }
+    return {str(min(names[place] for place in members[key])): members[key] for key in natsorted(sorted(members))}

@@ -32,6 +32,10 @@ RUNS = [["mean"]] * 4 + [["mean", "sd"]] * 3 + [["mean", "sdp", "cv"], ["n", "me
 RUNS += [["min", "max", "mean"], ["mean", "median", "sd", "cv", "min", "max"], ["min", "max"]]
 MIXES = ["REF", "CV", "Max", "FA20", "C30/37", "slag", "M01", "B"]
 NAMES = ["north", "south", "east", "west", "roof", "Min", "pier", "wall", "deck", "base", "Lee", "Kim"]
+ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"]
+# Each with its size beside the specimens'.
+FOOTERS = [[("fck", 0.9)], [("5% fractile", 0.9)], [("Target", 1)], [("Tavoite", 0.95)], [("Q1", 0.97), ("Q3", 1.03)]]
+FOOTERS += [[("Lower 95% CI", 0.95), ("Upper 95% CI", 1.05)], [("Age (days)", 0.8), ("Temperature", 0.6)]]
 LABELS = {
     "numbers": lambda mix, place, total: str(place + 1),
     "running": lambda mix, place, total: str(total + 1),
@@ -39,12 +43,18 @@ LABELS = {
     "letters": lambda mix, place, total: chr(ord("A") + place % 26),
     "names": lambda mix, place, total: NAMES[total % 12] + "x" * (total // 12),
     "hashes": lambda mix, place, total: f"{random.Random(f'{mix}{total}').getrandbits(32):08x}",
+    "roman": lambda mix, place, total: f"{mix}-{ROMAN[place]}",
+    "places": lambda mix, place, total: f"{mix}-{NAMES[place].replace('Min', 'top')}",
     "none": None,
 }
 
 
 def simulated(rng, labels, words=None):
-    """The text, whether it has a column `mix`, and the row numbers of its specimens. `words` asks for summaries."""
+    """The text, whether it has a column `mix`, and the row numbers of its specimens.
+
+    `words` asks for summaries in that language, or for a footer.
+    """
+    footer, words = (rng.choice(FOOTERS), None) if words == "footer" else ([], words)
     mixes = rng.sample(MIXES, rng.choice([1, 1, 2, 3, 8]))
     has_mix, has_mass, has_remarks = len(mixes) > 1 and rng.random() < 0.8, rng.random() < 0.3, rng.random() < 0.2
     scale, digits = rng.choice([(1, 1), (1, 1), (1, 2), (1, 0), (1000, 0), (1000, -2)])
@@ -52,7 +62,8 @@ def simulated(rng, labels, words=None):
     run, finer, above = rng.choice(RUNS), rng.choice([0, 0, 1, 6]), rng.random() < 0.2
     where = rng.choice(["blocks", "blocks", "both", "total"]) if len(mixes) > 1 else "total"
     repeats_mix, in_mix_column = rng.random() < 0.5, not LABELS[labels] or rng.random() < 0.3
-    has_label = LABELS[labels] is not None or bool(words and words != "none" and not has_mix)
+    has_label = LABELS[labels] is not None or bool((footer or (words and words != "none")) and not has_mix)
+    in_halves = (scale, digits) == (1, 1) and rng.random() < 0.3
 
     def shown(value, places):
         return f"{round(value, places):.{max(places, 0)}f}"
@@ -66,7 +77,11 @@ def simulated(rng, labels, words=None):
             places = {"n": 0, "cv": 1, "min": digits, "max": digits}.get(name, digits + finer)
             cells = (word, "") if has_mix and in_mix_column and word else (mix * repeats_mix, word)
             mass = shown(STATISTICS[name](masses), 1) if repeats_mix else ""
-            yield line(*cells, shown(STATISTICS[name](values), places), mass), False
+            value = STATISTICS[name](values)
+            yield (
+                line(*cells, shown(round(2 * value) / 2 if in_halves and name == "mean" else value, places), mass),
+                False,
+            )
 
     body, all_values, all_masses = [], [], []
     for mix in mixes:
@@ -84,6 +99,10 @@ def simulated(rng, labels, words=None):
         all_values, all_masses = all_values + values, all_masses + masses
     total = list(summaries(all_values, all_masses, "")) if where != "blocks" else []
     body = total + body if above else body + total
+    body += [("", False)] * (bool(footer) and rng.random() < 0.5)
+    for word, size in footer:
+        cells = (word, "") if has_mix and in_mix_column else ("", word)
+        body.append((line(*cells, shown(size * statistics.mean(all_values), digits), ""), False))
     text = "\n".join([line("mix", "specimen", "fc [MPa]", "mass", "remarks"), *(text for text, _ in body)])
     return text, has_mix, [number for number, (_, is_specimen) in enumerate(body, 2) if is_specimen]
 
@@ -107,8 +126,8 @@ if __name__ == "__main__":
     tables = int(sys.argv[1]) if sys.argv[1:] else 1000
     with tempfile.TemporaryDirectory() as folder:
         print("per cent wrong / refused; rows: the specimens' labels; columns: the summaries' labels")
-        print(f"{'':9}" + "".join(f"{words or 'no summary':>14}" for words in (None, *WORDS)))
+        print(f"{'':9}" + "".join(f"{words or 'no summary':>14}" for words in (None, *WORDS, "footer")))
         for labels in LABELS:
-            counts = [outcomes(Path(folder) / "t.csv", labels, words, tables) for words in (None, *WORDS)]
+            counts = [outcomes(Path(folder) / "t.csv", labels, words, tables) for words in (None, *WORDS, "footer")]
             cells = (f"{100 * each['wrong'] / tables:.1f} / {100 * each['refused'] / tables:.1f}" for each in counts)
             print(f"{labels:9}" + "".join(f"{cell:>14}" for cell in cells))

@@ -51,6 +51,10 @@ class Tally:
         margin = 1.5 * math.sqrt(self.high / self.low)
         return not self.low / margin < reading.value < self.high * margin
 
+    def ties_rarely(self, reading: Reading) -> bool:
+        """Among coarsely rounded specimens, many equal the mean or the median of the others."""
+        return reading.step < self.step or self.high - self.low > 10 * self.step
+
     def is_near_mean(self, reading: Reading) -> bool:
         """Within a quarter of a standard deviation, as a mean is after one value was corrected."""
         return 16 * (reading.value - self.mean) * (reading.value - self.mean) * len(self.values) < self.squares

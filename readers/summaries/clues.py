@@ -10,7 +10,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from scalebridge.readers.summaries.blocks import CENTRAL, Block, Readings
@@ -32,6 +32,8 @@ class Suspect:
     """The first and the last row of the block."""
     points: int
     label: Label
+    is_odd: bool = False
+    """No specimen would have its numbers: too fine, too far off, or a mean in several columns or blocks."""
 
     @property
     def is_sure(self) -> bool:
@@ -116,10 +118,10 @@ class Candidate:
                 points = 0
             else:
                 continue
-            points += (
-                self.label_points - self.continues * (1 if self.breaks else 2) + self._other_columns(block, statistic)
-            )
-            yield self._suspect(statistic, block, points)
+            agreeing = self._other_columns(block, statistic)
+            points += self.label_points - self.continues * (1 if self.breaks else 2) + agreeing
+            is_odd = tally.is_finer(reading) or agreeing > 1 or (is_far and statistic not in CENTRAL)
+            yield replace(self._suspect(statistic, block, points), is_odd=is_odd)
 
     def unmatched(self, block: Block) -> Suspect:
         """A mean from before a value was corrected, or a characteristic value, equals nothing that is tried here."""
@@ -132,13 +134,16 @@ class Candidate:
             points = DOUBTFUL
         return self._suspect(None, block, points)
 
-    def as_bare_mean(self, block: Block) -> Suspect | None:
-        """If it is the block's mean, and nothing shows it to be a specimen."""
+    def as_bare_centre(self, block: Block) -> Suspect | None:
+        """If it is the block's mean or median, and nothing shows it to be a specimen."""
         column, reading = self.table.first_reading(self.place)
         tally = block.tally(column)
-        is_mean = tally.low < tally.high and "mean" in tally.matches(reading, False)
-        if is_mean and not self.continues and self._other_columns(block, "mean") >= 0:
-            return self._suspect("mean", block, DOUBTFUL)
+        if tally.low >= tally.high or self.continues:
+            return None
+        for statistic in tally.matches(reading, False):
+            is_centre = statistic == "mean" or (statistic == "median" and tally.ties_rarely(reading))
+            if is_centre and self._other_columns(block, statistic) >= 0:
+                return self._suspect(statistic, block, DOUBTFUL)
         return None
 
     def _other_columns(self, block: Block, statistic: str) -> int:

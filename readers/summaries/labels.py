@@ -1,7 +1,7 @@
 """Whether the cells beside a row's value follow the pattern of the specimens' labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -14,11 +14,17 @@ _SUMMARY_WORDS = re.compile(
     r"|mittel|mittelwerte?|durchschnitt|summe|(standard|std\.? ?)abw\w*|variationskoeff\w*|moyenne|[ée]cart.type"
     r"|m[ée]dia|promedio|desviaci[óo]n|desvio|deviazione|gemiddelde|średnia|среднее)(?![^\W\d])|平均|標準偏差|标准差|평균"
 )
+_TARGET_WORDS = re.compile(
+    r"(?<![^\W\d])(fc[kmd]|target|required|specified|nominal|(ch|k)ara[ck]teristi\w+|fra[ck]til\w*|(quant|quart|percent)ile?"
+    r"|q[13]|ci|limit|soll(wert)?)(?![^\W\d])"
+)
 # These are also the names of people and of mixes.
 _SUMMARY_SIGNS = re.compile(r"(min|max)(imum)?\.?( value)?|s\.?d\.?|std\.?|c\.?o?\.?v\.?|count|mw|[nsø⌀∅σμ]|x̄")
 _TRIMMINGS = re.compile(r"\(?\bn ?= ?\d+\)?|[\[(]?%[\])]?|[:=]$")
 _COUNTED = re.compile(r"(.{0,80}?)(\d{1,18})")
-_ROMAN = re.compile(r"X{0,3}(IX|IV|V?I{0,3})")
+_ROMAN = re.compile(r"(.*[\W_\d])?(?=[IVX])X{0,3}(IX|IV|V?I{0,3})")
+_LAST_LETTERS = re.compile(r"(?<![^\W\d])([a-z]|(?=[ivx])x{0,3}(ix|iv|v?i{0,3}))$")
+_LAST_WORD = re.compile(r"(?<=\w[-/ ])[^\W\d]{2,}$")
 
 
 class Fit(Enum):
@@ -33,21 +39,37 @@ class Fit(Enum):
 
 @lru_cache(maxsize=4096)
 def shape(cell: str) -> str:
-    """The same for all labels of one series: `z9` for Z4 and Z12, `a` for A and B, `9` for any number."""
+    """The same for all labels of one series: `z9` for Z4 and Z12, `a` for B and IV, `c9-W` for C30-top."""
     if is_no_result(cell):
         return ""
     if looks_numeric(cell):
         return "9"
-    return re.sub(r"(?<![^\W\d])[a-z]$", "a", re.sub(r"\d+", "9", _trimmed(cell))) or cell
+    return _LAST_WORD.sub("W", _LAST_LETTERS.sub("a", re.sub(r"\d+", "9", _trimmed(cell)))) or cell
 
 
 def stem(cell: str) -> str:
     """`C30` of the specimen `C30-2`."""
-    return re.sub(r"(?<=.)([\W_]+(\d+|[a-z])|(?<=\D)\d+|(?<=\d)[a-z])$", "", cell.casefold())
+    return re.sub(r"(?<=.)([\W_]+(\d+|[a-z]+)|(?<=\D)\d+|(?<=\d)[a-z])$", "", cell.casefold())
 
 
+@lru_cache(maxsize=4096)
 def is_summary_word(cell: str) -> bool:
     return _SUMMARY_WORDS.search(plain(cell)) is not None
+
+
+def is_telling(cell: str) -> bool:
+    """It names a summary, or a value that was not measured."""
+    return is_summary_word(cell) or _TARGET_WORDS.search(plain(cell)) is not None
+
+
+def is_offshoot(cell: str, shapes: Collection[str]) -> bool:
+    """Of a series of these shapes: 3b or 3* among numbers, REF-1 beside C30-1 and C30-2, or REF-top beside C30-top."""
+    own = shape(cell)
+    starts_anew = cell[-2:] in ("-1", "/1", ".1") or own[-2:] in ("-W", "/W")
+    is_of_another_mix = starts_anew and any(each[-2:] == own[-2:] for each in shapes)
+    return is_of_another_mix or any(
+        own.startswith(each) and own[len(each) :] in ("a", "-a", " a", "*", "'") for each in shapes
+    )
 
 
 def is_summary_sign(cell: str) -> bool:
@@ -61,12 +83,13 @@ def fit(cell: str, before: Sequence[str], after: str) -> Fit:
         return Fit.NEUTRAL
     varies = len(before) == 1 or before[-2] != last
     is_numbered = varies and all("9" in each for each in shapes)
-    if varies and _is_next(cell, last) and cell not in before[-2:]:
+    if varies and is_next(cell, last) and cell not in before[-2:]:
         return Fit.CONTINUES
-    if _is_next(after, cell):
+    if is_next(after, cell):
         # `Mean M1` and `Mean M2` are a series too, but of more words.
         return Fit.DIFFERS if is_numbered and cell.count(" ") > last.count(" ") else Fit.CONTINUES
-    if cell in before:
+    # C30-top and C30-mid are names, whatever digits they hold.
+    if cell in before or (own.endswith("W") and own[-2:] == shape(last)[-2:]):
         return Fit.NEUTRAL
     if is_numbered:
         # Codes such as 3fa9c1 have no shape in common, but a length.
@@ -78,7 +101,7 @@ def fit(cell: str, before: Sequence[str], after: str) -> Fit:
         if own in shapes or (own.startswith(shape(last)) and own.count("9") == shape(last).count("9")):
             return Fit.NEUTRAL if own == "9" else Fit.CONTINUES
         return Fit.NEUTRAL if cell == after else Fit.DIFFERS
-    if len(before) > 1 and _is_next(last, before[-2]):
+    if len(before) > 1 and is_next(last, before[-2]):
         return Fit.BREAKS
     if not own:
         # Summaries that stand above their specimens are no pattern for them.
@@ -92,8 +115,8 @@ def _trimmed(cell: str) -> str:
     return _TRIMMINGS.sub("", plain(cell)).strip(" :")
 
 
-def _is_next(cell: str, last: str) -> bool:
-    """Upwards or downwards: 9 and 10, Z5 and Z4, 3a and 3b, III and IV."""
+def is_next(cell: str, last: str) -> bool:
+    """Upwards or downwards: 9 and 10, Z5 and Z4, 3a and 3b, M1-III and M1-IV."""
     ours, theirs = _COUNTED.fullmatch(cell), _COUNTED.fullmatch(last)
     if ours and theirs:
         is_decimal = looks_numeric(cell) and ours[1]
@@ -101,4 +124,5 @@ def _is_next(cell: str, last: str) -> bool:
     if not cell or not last or cell == last:
         return False
     is_next_letter = cell[:-1] == last[:-1] and abs(ord(cell[-1]) - ord(last[-1])) == 1
-    return is_next_letter or bool(_ROMAN.fullmatch(cell) and _ROMAN.fullmatch(last))
+    ours, theirs = _ROMAN.fullmatch(cell), _ROMAN.fullmatch(last)
+    return is_next_letter or bool(ours and theirs and ours[1] == theirs[1])

@@ -22,6 +22,8 @@ class Arrangement:
     used: Sequence[Readings]
     labels: list[list[str]]
     """The other columns."""
+    are_leading: list[bool]
+    """Whether each of them stands to the left of the values."""
     beside: Sequence[Readings]
     """The same columns, as numbers."""
     groupings: list[list[str]]
@@ -31,12 +33,13 @@ class Arrangement:
     def of(cls, rows: Sequence[Row], used: Sequence[int], by: int | None) -> "Arrangement":
         width = min((len(row.cells) for row in rows), default=0)
         others = sorted(set(range(width)) - set(used), key=lambda index: (index != by, index))
-        filled = (column for index in others if any(column := [row.cells[index] for row in rows]))
-        labels = list(islice(filled, _MOST_LABELS))
+        filled = list(islice((index for index in others if any(row.cells[index] for row in rows)), _MOST_LABELS))
+        labels = [[row.cells[index] for row in rows] for index in filled]
         return cls(
             numbers=[row.number for row in rows],
             used=[readings([row.cells[index] for row in rows]) for index in used],
             labels=labels,
+            are_leading=[index < min(used) for index in filled],
             beside=[readings(column) for column in labels],
             groupings=list(islice(_groupings(labels), _MOST_GROUPINGS)),
         )

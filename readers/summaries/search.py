@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from scalebridge.readers.sheets import Row
 from scalebridge.readers.summaries.blocks import CENTRAL, PICKED, Block
-from scalebridge.readers.summaries.clues import DOUBTFUL, Candidate, Suspect
+from scalebridge.readers.summaries.clues import DOUBTFUL, SURE, Candidate, Suspect
+from scalebridge.readers.summaries.doubts import numbers_the_columns, unclear_places
 from scalebridge.readers.summaries.layout import Arrangement
 
 _LONGEST_RUN, _PATTERN_ROWS, _LONG_TABLE = 12, 8, 1000
@@ -21,7 +22,15 @@ def find_summaries(
     rows: Sequence[Row], used: Sequence[int], by: int | None, specimens: Collection[int]
 ) -> list[Suspect]:
     """The rows that are summaries, or may be. `used` and `by` are columns; `specimens` are rows known to be none."""
-    table = Arrangement.of(rows, used, by)
+    if numbers_the_columns(rows) and rows[0].number not in specimens:
+        # Specimen 2 of mix 1 may well have the value 3.
+        points = SURE if sum(map(bool, rows[0].cells)) > 3 else DOUBTFUL
+        numbering = Suspect(rows[0].number, None, (rows[1].number, rows[-1].number), points, ())
+        return [numbering, *_among(Arrangement.of(rows[1:], used, by), specimens)]
+    return _among(Arrangement.of(rows, used, by), specimens)
+
+
+def _among(table: Arrangement, specimens: Collection[int]) -> list[Suspect]:
     found: dict[int, Suspect] = {}
     for downwards in (True, False):
         order = [place for place in table.measured_places if not (place in found and found[place].is_sure)]
@@ -32,13 +41,22 @@ def find_summaries(
     labelled = [each for each in found.values() if each.label and each.statistic]
     repeats = Counter((each.label, each.statistic) for each in labelled)
     labels = {label for label, _ in repeats}
-    suspects = []
-    for _, each in sorted(found.items()):
+    suspects = {}
+    for place, each in found.items():
         is_repeated = repeats[each.label, each.statistic] > 1
         points = max(each.points + is_repeated, DOUBTFUL if each.label in labels else 0)
         if points >= DOUBTFUL:
-            suspects.append(replace(each, points=points))
-    return suspects
+            is_named = any(own and table.are_leading[index] for index, own in each.label)
+            recurs = is_repeated and is_named and each.statistic == "mean"
+            suspects[place] = replace(each, points=points, is_odd=each.is_odd or recurs)
+
+    unclear = {place for place in unclear_places(table, suspects) if table.numbers[place] not in specimens}
+    plain = [table.numbers[place] for place in table.measured_places if place not in suspects and place not in unclear]
+    for place in unclear:
+        span = (plain or table.numbers)[0], (plain or table.numbers)[-1]
+        stray = Suspect(table.numbers[place], None, span, DOUBTFUL, ())
+        suspects[place] = replace(suspects.get(place, stray), points=DOUBTFUL)
+    return [suspects[place] for place in sorted(suspects)]
 
 
 class _Pass:
@@ -123,10 +141,12 @@ class _Pass:
         if points[0] < 1 or not any(
             each.statistic and own >= DOUBTFUL for (_, each), own in zip(run, points, strict=True)
         ):
-            if (unmatched := first.unmatched(self._since_summary)).points:
+            if (unmatched := first.unmatched(self._since_summary)).is_sure:
+                self._found[first.place] = unmatched
+                return 1
+            if unmatched.points:
                 self._unexplained[first.place] = unmatched
-            if self._downwards:
-                self._note_last_row(start, first)
+            self._note_last_row(start, first)
             return 0
         length = max(index for index, own in enumerate(points) if own >= DOUBTFUL) + 1
         for (row, each), own in zip(run[:length], points, strict=False):
@@ -171,7 +191,12 @@ class _Pass:
     def _note_last_row(self, position: int, row: Candidate) -> None:
         """With no label to go by, a mean shows only by ending the table, or every block of one kind."""
         last, following = self._all.places[-1], row.following
-        ends_table = following is None and (len(self._all.places) in _WITH_BARE_MEAN or row.label_points > 0)
+        column, reading = self._table.first_reading(row.place)
+        tally = self._all.tally(column)
+        is_marked = row.label_points > 0 or reading.step < tally.step
+        # Nobody puts a mean above its specimens without a label.
+        is_usual = self._downwards or (any(self._table.are_leading) and tally.ties_rarely(reading))
+        ends_table = following is None and (is_marked or (is_usual and len(self._all.places) in _WITH_BARE_MEAN))
         ends_gap = self._gap_before[position + 1] and not self._gap_before[position]
         ends_group = [
             keys[row.place] == keys[last] and (following is None or keys[following] != keys[last])
@@ -182,7 +207,7 @@ class _Pass:
         )
         for kind, (block, is_ended) in enumerate(blocks):
             if is_ended and len(block.places) > 1:
-                self._last_rows[kind][row.place] = row.as_bare_mean(block)
+                self._last_rows[kind][row.place] = row.as_bare_centre(block)
 
 
 def _with_support(run: Run, gap_before: bool, gap_after: bool) -> list[int]:

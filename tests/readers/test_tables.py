@@ -27,6 +27,10 @@ def read(tmp_path, content, **request):
         "sep=;\nmix;E-Modul [N/mm²]\nA;37.400,5\nA;36.100\nB;40.000".encode("cp1252"),
         "mix|E / kN/mm2\nA|37.4005\nA|36.1\nmix|E / kN/mm2\nB|40".encode("utf-16"),
         "mix,E [GPa]\nA,３７．４００５\nA,36.1\nB,４０",
+        "mix,E [GPa]\nA,37.4005\n,36.1\nB,40",
+        "mix,E [GPa]\nA,37.4005\n〃,36.1\nB,40",
+        "mix,no,E [GPa]\nA,,\n,1,37.4005\n,2,36.1\nB,,\n,3,40",
+        "mix,E,unit\nA,37400.5,N/mm²\nA,36100,MPa\nB,40000,MPa",
         "mix,E\n,GPa\nA,37.4005\nA,36.1\nB,40",
         "E [GPa],measured at 28 days\n\nmix,batch,E [GPa]\nA,1,37.4005\nA,1,36.1\nB,2,40",
     ],
@@ -76,6 +80,7 @@ def test_a_column_that_is_not_there_is_answered_with_those_that_are(tmp_path):
 def test_three_digits_after_a_mark_need_a_word_from_the_table_or_the_user(tmp_path):
     content = "no;density [g/cm³];mass [kg]\n1;2,351;{}\n2;2,348;{}"
     assert read(tmp_path, content.format("8,1", "8,2"), column="density")[None] == {"density": [2.351, 2.348]}
+    assert read(tmp_path, "no;ρ;fc\n1;2.350;41,2\n2;2.362;43,5", column="ρ")[None] == {"ρ": [2350, 2362]}
     with pytest.raises(ReadError, match="--set decimal=comma"):
         read(tmp_path, content.format(8, 9), column="density")
     assert read(tmp_path, content.format(8, 9), column="density", decimal="comma")[None]["density"] == [2.351, 2.348]
@@ -90,6 +95,11 @@ def test_a_column_v_is_no_poissons_ratio(heading, tmp_path):
 
 def test_a_column_that_nobody_filled_in_costs_no_specimen(tmp_path):
     assert read(tmp_path, "no,E [GPa],nu\n1,30,\n2,32,-")[None] == {"E": [30000, 32000]}
+
+
+def test_a_group_that_was_forgotten_is_not_taken_from_the_row_above(tmp_path):
+    with pytest.raises(ReadError, match="row 4 is empty"):
+        read(tmp_path, "mix,no,E [GPa]\nA,1,30\nA,2,32\n,3,41\nB,4,42", by="mix")
 
 
 def test_a_mix_called_e_is_no_header(tmp_path):
@@ -130,6 +140,10 @@ def test_too_many_cells_are_refused(tmp_path):
         ("id;E [GPa]\n1;37,4\n2;36.1", "mixes decimal"),
         ("E\n37.4", "no unit"),
         ("E\n5400000", "no unit, and may not be in MPa"),
+        ("no,E,Unit\n1,4250,ksi\n2,4310,ksi", "no unit, and the table mentions ksi"),
+        ("All moduli in kgf/cm²\nno,E\n1,325000\n2,331000", "no unit, and the table mentions kgf/cm²"),
+        ("mix;E [GPa];;\n;1;2;3\nA;41,2;43,5;39,8\nB;42,2;44,5;40,8", "right of 'E .GPa.' has numbers, but no heading"),
+        ("番号,E [GPa]\n普通、1,30".encode("cp932"), "no text in UTF-8, UTF-16 or Windows-1252"),
         ("E [GPa],G\n30,12130", "'G' has no unit, unlike the other"),
         ("id,E [GPa]\n1,30\n2,#####", "row 3: '#####' is not a number"),
         ("37.4\n37.6", "no row of headings"),

@@ -126,3 +126,27 @@ def test_half_a_workbook_is_called_damaged(write, tmp_path):
     (tmp_path / "t").write_bytes((tmp_path / "t").read_bytes()[:1500])
     with pytest.raises(ReadError, match="damaged"):
         moduli(tmp_path / "t")
+
+
+def test_per_cent_that_may_be_stored_as_fractions(tmp_path):
+    def values(name):
+        return read_table(tmp_path / name, Request(column="water")).groups[None]["water"].tolist()
+
+    xlsx(tmp_path / "t.xlsx", [["no", "water [%]"], [1, 0.042], [2, 0.045]])
+    with pytest.raises(ReadError, match=r"shows as 4\.2 %: save the sheet as CSV"):
+        values("t.xlsx")
+    (tmp_path / "t.csv").write_text("no,water [%]\n1,4.2%\n2,4.5%")
+    xlsx(tmp_path / "t.xlsx", [["no", "water [%]"], [1, 4.2], [2, 4.5]])
+    assert values("t.csv") == values("t.xlsx") == [4.2, 4.5]
+
+
+def test_merged_cells(tmp_path):
+    rows = [["mix", "E [MPa]"], ["A", 37400], [None, 36100], ["B", 41200], [None, 40300]]
+    xlsx(tmp_path / "t.xlsx", rows, lambda sheet: [sheet.merge_cells(each) for each in ("A2:A3", "A4:A5")])
+    found = read_table(tmp_path / "t.xlsx", Request(by="mix")).rows
+    assert {mix: own.tolist() for mix, own in found.items()} == {"A": [2, 3], "B": [4, 5]}
+
+    rows = [["mix", "E [MPa]"], [None, 1, 2], ["A", 37400, 36100], ["B", 41200, 40300]]
+    xlsx(tmp_path / "t.xlsx", rows, lambda sheet: sheet.merge_cells("B1:C1"))
+    with pytest.raises(ReadError, match="give each a row of its own"):
+        read_table(tmp_path / "t.xlsx", Request())
