@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= concrete
-BENCHMARKS ?= lattice voxels hardware networks processes scaling released
+BENCHMARKS ?= lattice voxels stiffness refinement hardware networks processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
@@ -38,11 +38,11 @@ lint: $(DEV)/developing
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports --no-cache
 
-bench: .conda/developing .peers/installed
+bench: .conda/developing .peers/installed .peers-conda/bin/FANS
 	for name in $(BENCHMARKS); do tests/isolated .conda/bin/python benchmarks/$$name.py || exit; done
 
 clean:
-	rm -rf .venv .conda .peers .tools build dist *.egg-info
+	rm -rf .venv .conda .peers .peers-conda .tools build dist *.egg-info
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
@@ -56,6 +56,9 @@ clean:
 
 .tools/bin/weed:
 	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.tools --override-channels --channel conda-forge seaweedfs shellcheck
+
+.peers-conda/bin/FANS:
+	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.peers-conda --override-channels --channel conda-forge fans=0.6.2
 
 .peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .peers

@@ -134,7 +134,7 @@ class Image(Section):
         return dump | {"voxel": edges[:1] if len(set(edges)) == 1 else edges}
 
     @property
-    def own_phases(self) -> dict[float, float]:
+    def own_phases(self) -> dict[float, Any]:
         """Labels with a property of their own, where a physics offers that."""
         return {}
 
@@ -190,8 +190,14 @@ class Study(Execution, Sampling):
         return cls.model_fields["kind"].default
 
     @classmethod
+    def physics_name(cls) -> str:
+        """Where its kind has a choice of them."""
+        return cls.model_fields["physics"].default if "physics" in cls.model_fields else ""
+
+    @classmethod
     def in_words(cls) -> str:
         selecting = " and ".join(f"`{key}`" for key in sorted(cls.selecting_keys))
+        selecting = f"`physics: {cls.physics_name()}`" if cls.physics_name() else selecting
         return f"`kind: {cls.kind_name()}`" + f" with {selecting}" * bool(selecting)
 
     def settings(self) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Mesh(Section):
     seed: int = Field(0, ge=0)
 
 
-class Material(Section):
+class BarModuli(Section):
     """Young's moduli of the bars."""
 
     matrix: Modulus = 10_000
@@ -85,7 +85,7 @@ class Grading(Section):
 class PhaseImage(Image):
     inclusion: Labels | None = None
     phases: dict[float, Modulus] = {}
-    """Young's modulus for every label, in place of `material`."""
+    """Young's modulus for every label, in place of `bar_modulus`."""
     window: int | None = Field(None, ge=2)
 
 
@@ -129,7 +129,7 @@ class SphereStudy(Cube, FittedStudy):
 class LatticeStudy(Solving, Straining, SphereStudy):
     image: PhaseImage | None = None
     lattice: Mesh = Mesh()
-    material: Material = Material()
+    bar_modulus: BarModuli = BarModuli()
 
     alternatives: ClassVar[frozenset[str]] = frozenset({"inclusions", "grading", "image"})
     case_keys: ClassVar[frozenset[str]] = frozenset({"image.window"})
@@ -139,7 +139,7 @@ class LatticeStudy(Solving, Straining, SphereStudy):
         if self.image:
             unused["fraction"] = "the scan has its own"
         if self.image and self.image.phases:
-            unused["material"] = "`image.phases` gives the moduli"
+            unused["bar_modulus"] = "`image.phases` gives the moduli"
         return unused
 
 
@@ -196,8 +196,8 @@ class PlasticStudy(LatticeStudy):
     def _sensible(self) -> Self:
         if not set(self.held_out) < set(range(1, len(self.path) + 1)):
             raise ValueError(f"held_out must name some, not all, of the path's steps 1 to {len(self.path)}")
-        if self.plasticity.hardening < 1e-4 * self.material.matrix:
-            raise ValueError("plasticity.hardening must be at least a ten-thousandth of material.matrix")
+        if self.plasticity.hardening < 1e-4 * self.bar_modulus.matrix:
+            raise ValueError("plasticity.hardening must be at least a ten-thousandth of bar_modulus.matrix")
         if self.image and self.image.phases:
             raise ValueError("a plastic study has two phases: use image.inclusion, not image.phases")
         return self

@@ -10,6 +10,12 @@ from pydantic import BaseModel, ValidationError
 
 from scalebridge.configs.base import Section, StudyError
 
+BARE_MODULUS = (
+    "a truss's bars are no material, and a real one has E and nu. For real concrete use the preset concrete-mix, "
+    "with material.matrix.E and material.matrix.nu; for the paper's truss use the preset concrete, with "
+    "bar_modulus.matrix and bar_modulus.inclusion"
+)
+
 
 def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: Any, base: Path, at: str = "") -> None:
     """Set a key, dotted or not and in any letter case. Sections merge; anything else is replaced."""

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from scalebridge.configs.base import Section, Study, StudyError
-from scalebridge.configs.keys import assign, describe
+from scalebridge.configs.keys import BARE_MODULUS, assign, describe
 from scalebridge.configs.learning import LearningStudy
+from scalebridge.configs.migrations import with_current_keys
 
 _LARGEST_FILE = 200_000
 # Text copied from a page has no-break spaces, which YAML takes for letters: a key would leave its section unnoticed.
@@ -44,11 +45,14 @@ def presets(family: str = "") -> dict[str, str]:
 def load_study(source: Source, overrides: Overrides, schemas: Sequence[type[Study]]) -> Study:
     """A relative path in a study file is relative to that file; in an override, to the working folder."""
     (entries, base), changes = _read(source, presets()), _changes(overrides)
+    entries = with_current_keys(entries) if _is_stored_by_version_1(entries) else entries
     schema = _schema_for([*entries.items(), *changes[0].items()], schemas)
     # A preset lists keys that an override may leave unused, and release 0.1.0 stored every key of every study.
     is_users = not (isinstance(source, str) and source.lower() in presets()) and not _is_stored_by_version_1(entries)
     typed = _given([*(entries.items() if is_users else ()), *changes[0].items()])
     foreign = {key for each in schemas for key in each.model_fields} - schema.model_fields.keys()
+    if "material" in typed and "bar_modulus" in schema.model_fields:
+        raise StudyError(f"material: {BARE_MODULUS}")
     for key in sorted(typed & foreign):
         owners = "; ".join(each.in_words() for each in schemas if key in each.model_fields)
         raise StudyError(f"a study of {schema.in_words()} does not use `{key}`: remove it. It is for {owners}")
@@ -80,6 +84,10 @@ def _schema_for(entries: Sequence[tuple[Any, Any]], schemas: Sequence[type[Study
         raise StudyError(
             f"kind: {kind!r} is not one of {', '.join(dict.fromkeys(each.kind_name() for each in schemas))}"
         )
+    named = [str(value).strip().lower() for key, value in entries if _section_of(key) == "physics"]
+    known = [schema.physics_name() for schema in own if schema.physics_name()]
+    if named and known and not (own := [schema for schema in own if schema.physics_name() == named[-1]]):
+        raise StudyError(f"physics: {named[-1]!r} is not one of {', '.join(known)}")
     for schema in own:
         if schema.selecting_keys <= given:
             return schema

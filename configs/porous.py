@@ -20,6 +20,7 @@ from scalebridge.configs.base import (
 )
 from scalebridge.names import Boundary
 
+MOST_OBSTACLES = 100_000
 Length = Annotated[int, Field(ge=1, le=100_000)]
 Positive = Annotated[float, Field(gt=0)]
 
@@ -27,7 +28,7 @@ Positive = Annotated[float, Field(gt=0)]
 class RandomObstacles(Section):
     """Discs in 2-D, spheres in 3-D. They may overlap."""
 
-    count: int = Field(9, ge=0, le=100_000)
+    count: int = Field(9, ge=0, le=MOST_OBSTACLES)
     radii: Annotated[list[Annotated[float, Field(gt=0, le=0.5)]], Field(min_length=1, max_length=2), Listed] = [
         0.06,
         0.14,
@@ -45,6 +46,8 @@ class RandomObstacles(Section):
 
 class Scan(Image):
     pore: Labels | None = None
+
+    needs_every_phase: ClassVar[bool] = False
 
 
 class PermeableScan(Scan):
@@ -75,12 +78,14 @@ class VoxelStudy(FittedStudy):
 
     size: Annotated[list[Length], Field(min_length=1, max_length=3), Listed] = [64, 64]
     obstacles: RandomObstacles = RandomObstacles()
+    porosity: float | None = Field(None, gt=0, lt=1)
     rotation: float = 0
     image: Scan | None = None
     windows: Annotated[list[Length], Field(max_length=100), Distinct, Listed] = []
 
     unordered_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
     case_keys: ClassVar[frozenset[str]] = frozenset({"windows"})
+    obstacles_are_pores: ClassVar[bool] = False
 
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
@@ -92,13 +97,15 @@ class VoxelStudy(FittedStudy):
         return tuple(self.size * 2 if len(self.size) == 1 else self.size)
 
     def unused(self) -> dict[str, str]:
-        generating = ("size", "obstacles", "rotation") if self.image else ()
+        generating = ("size", "obstacles", "porosity", "rotation") if self.image else ()
         return super().unused() | dict.fromkeys(generating, "the specimens are windows of the scan")
 
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
         if self.windows and not self.image:
             raise ValueError("windows are cut from a scan: set image to its path")
+        if self.porosity and self.obstacles.count != RandomObstacles().count:
+            raise ValueError("give either porosity or obstacles.count")
         if self.rotation and self.shape != self.shape[:1] * 2:
             raise ValueError("rotation applies to square 2-D cells only")
         return self
@@ -106,6 +113,7 @@ class VoxelStudy(FittedStudy):
 
 class PorousStudy(Solving, VoxelStudy):
     kind: Literal["porous"] = "porous"
+    physics: Annotated[Literal["diffusion"], AnyCase] = "diffusion"
     image: PermeableScan | None = None
     boundary: Annotated[Boundary, AnyCase] | None = None
     fields: bool | None = None

@@ -21,6 +21,13 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def usable_threads(wanted: int | None) -> int:
+    """All cores, unless fewer are wanted."""
+    if wanted is not None and wanted < 1:
+        raise RefusedError(f"threads must be at least 1, not {wanted}")
+    return min(wanted or usable_cores(), usable_cores())
+
+
 def usable_memory(processes: int = 1) -> int:
     """Bytes that so many processes like this one can still take, together."""
     return min(_memory_left(processes))[0]

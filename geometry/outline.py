@@ -182,3 +182,23 @@ def enclosed_gaps(mask: np.ndarray) -> int:
 
     sections = [mask] if mask.ndim == 2 else [mask.take(length // 2, axis) for axis, length in enumerate(mask.shape)]
     return max(ndimage.label(ndimage.binary_fill_holes(section) & ~section)[1] for section in sections)
+
+
+def inscribed_box(mask: np.ndarray) -> tuple[slice, ...]:
+    """A large box within a mask: its largest cube, grown on each side for as long as that stays inside."""
+    from scipy import ndimage
+
+    depth = ndimage.distance_transform_cdt(np.pad(mask, 1), "chessboard")[(slice(1, -1),) * mask.ndim]
+    # Of equally deep places the most central, since a short core is shallow everywhere.
+    places = np.argwhere(depth == depth.max())
+    centre = places[np.abs(places - places.mean(axis=0)).sum(axis=1).argmin()]
+    ends = np.column_stack([centre - depth.max() + 1, centre + depth.max()])
+    growing = list(np.ndindex(ends.shape))
+    while growing:
+        axis, side = growing.pop(0)
+        layer, region = ends[axis, side] + side - 1, [slice(*each) for each in ends.tolist()]
+        region[axis] = slice(layer, layer + 1)
+        if 0 <= layer < mask.shape[axis] and mask[tuple(region)].all():
+            ends[axis, side] += 2 * side - 1
+            growing.append((axis, side))
+    return tuple(slice(*each) for each in ends.tolist())

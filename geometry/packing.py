@@ -62,6 +62,10 @@ def equal_radii(count: int, fraction: float, edge: float) -> np.ndarray:
     return np.full(count, edge * (3 * fraction / (4 * np.pi * count)) ** (1 / 3))
 
 
+def equal_count(diameter: float, fraction: float, edge: float) -> int:
+    return max(round(fraction * edge**3 / (np.pi / 6 * diameter**3)), 1)
+
+
 def fuller_count(smallest: float, largest: float, exponent: float, fraction: float, edge: float) -> int:
     diameters = _fuller_diameters(10_000, smallest, largest, exponent)
     return max(round(fraction * edge**3 / (np.pi / 6 * diameters**3).mean()), 1)

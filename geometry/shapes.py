@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scalebridge.geometry.coverage import Coverage, covered
 from scalebridge.geometry.image import VoxelImage
 
 
@@ -77,3 +78,26 @@ class ObstacleCell:
 
     def voxels(self) -> VoxelImage:
         return VoxelImage.binary(self.obstacles.pores(self.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class PoreCell:
+    """The same with its phases exchanged: the obstacles are pores, phase 1, in a solid."""
+
+    obstacles: Obstacles
+    shape: tuple[int, ...]
+
+    def voxels(self) -> VoxelImage:
+        return VoxelImage.binary(~self.obstacles.pores(self.shape))
+
+    def coverage(self) -> Coverage:
+        pores, edge = self.obstacles, self.shape[0]
+        return Coverage(covered(pores.centres * edge, pores.radii * edge, self.shape, pores.wrapped, True)[None])
+
+
+def count_to_cover(share: float, radii: tuple[float, float], box: tuple[float, ...]) -> tuple[int, float]:
+    """How many random obstacles cover this share of a box on average, and a factor near 1 on their radii for that."""
+    dimensions = len(box)
+    volumes = (np.pi if dimensions == 2 else 4 / 3 * np.pi) * np.linspace(*radii, 1001) ** dimensions / np.prod(box)
+    count = max(round(np.log1p(-share) / np.log1p(-min(volumes.mean(), 0.9))), 1)
+    return count, float((-np.expm1(np.log1p(-share) / count) / volumes.mean()) ** (1 / dimensions))

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from scalebridge.pipelines.case import Case
     from scalebridge.pipelines.results import Calibration
     from scalebridge.solvers.voxel.diffusion.results import Permeability
+    from scalebridge.solvers.voxel.elasticity.results import Stiffness
 
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,7 +32,8 @@ def percent(value: float | None, digits: int = 2) -> str:
 
 
 def spread(case: "Case", name: str) -> str:
-    return number(case.statistics[name].std, 3) if case.diagnostics.knowledge[name].spread_known else "unknown"
+    known = all(case.diagnostics.knowledge[each].spread_known for each in ("KG" if name in case.implied else [name]))
+    return number((case.statistics | case.implied)[name].std, 3) if known else "unknown"
 
 
 def permeability_rows(result: "Permeability") -> list[list[str]]:
@@ -52,6 +54,25 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
     rows = [[name, *map(number, values.tolist())] for name, values in columns.items()]
     rows.append(["solver's relative error", *(number(error, 1) for error in result.error.tolist())])
     return [["axis", *map(str, range(len(result.shape)))], *rows]
+
+
+def stiffness_tables(result: "Stiffness") -> list[list[list[str]]]:
+    """Each with a header row."""
+    order, directional, bounds = ["00", "11", "22", "12", "02", "01"], result.directional, result.bounds.values()
+    # Digits below the solver's error mean nothing, and would hide the entries that do.
+    shown = result.stiffness * (abs(result.stiffness) > result.error * result.stiffness.max())
+    tensor = [["MPa", *order], *([name, *map(number, row + 0.0)] for name, row in zip(order, shown, strict=True))]
+    moduli = [["", "isotropic", "Voigt–Reuss", "Hashin–Shtrikman"]]
+    moduli += [
+        [f"{name} [MPa]", number(getattr(result, name)), *(" to ".join(map(number, each[name])) for each in bounds)]
+        for name in "KGE"
+    ]
+    along = [["axis", "0", "1", "2"], ["E along it [MPa]", *map(number, directional["E"])]]
+    along += [["G about it [MPa]", *map(number, directional["G"])]]
+    along += [
+        [f"ν under stress along {axis}", *(number(nu, 4) for nu in row)] for axis, row in enumerate(directional["nu"])
+    ]
+    return [tensor, [*moduli, ["ν", number(result.nu, 4), "", ""]], along]
 
 
 def population_rows(result: "Calibration") -> list[list[str]]:

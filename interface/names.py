@@ -7,6 +7,10 @@ Boundary = Literal["sealed", "brownian", "periodic"]
 """`sealed`: pressure fixed on the outer voxel faces, closed sides. `brownian`: pressure fixed in ghost cells one
 voxel beyond, periodic sides. `periodic`: a unit mean gradient, periodic in all directions."""
 
+ElasticBoundary = Literal["mixed", "periodic", "displacement"]
+"""`mixed`: as if the image were mirrored along every axis and then repeated. `periodic`: repeated as it is.
+`displacement`: every node of the walls follows the mean strain."""
+
 SerialBackend = Literal["auto", "petsc", "scipy"]
 """`auto` is our own kernels."""
 Backend = Literal[SerialBackend, "mpi"]

@@ -29,7 +29,7 @@ def upscale(
 ) -> "pipelines.results.Upscaling":
     """Run a study (a preset's name, a YAML file or a dictionary) into the folder `out`, or resume it there.
 
-    `overrides` maps dotted keys to values, as in `{"material.matrix": 12000}`. `address` joins a Ray cluster.
+    `overrides` maps dotted keys to values, as in `{"material.matrix.E": 30000}`. `address` joins a Ray cluster.
     """
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:

@@ -12,5 +12,6 @@ from . import runs as runs
 from . import scaling as scaling
 from . import scans as scans
 from . import specimen as specimen
+from . import stiffness as stiffness
 from . import train as train
 from . import upscale as upscale

@@ -1,9 +1,10 @@
 """The result for one ensemble, or for one group of specimens."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from scalebridge.pipelines.findings import Fact
+from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.arrays import Array
 from scalebridge.surrogates.chaos.from_samples import SampleFit
 from scalebridge.surrogates.distribution import Distribution, Statistics
@@ -14,6 +15,9 @@ from scalebridge.surrogates.population import Population
 from scalebridge.surrogates.quantities import Quantities
 from scalebridge.surrogates.shapes.choice import ShapeRecord
 from scalebridge.surrogates.shapes.verdict import Check
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Label = int | float | str | None
 
@@ -65,6 +69,9 @@ class Case:
     irregular: Irregular
     measurements: Measurements
     diagnostics: Diagnostics
+    implied: dict[str, Statistics] = field(default_factory=dict, kw_only=True)
+    """E and ν, of a solid whose parameters are K and G."""
+    draws_implied: bool = field(default=False, kw_only=True)
 
     def __repr__(self) -> str:
         values = (f"{name} = {each.mean:.5g} ± {each.std:.3g}" for name, each in self.statistics.items())
@@ -74,20 +81,34 @@ class Case:
     def more_to_halve_error(self) -> int:
         return 3 * self.realisations
 
+    @property
+    def units(self) -> dict[str, str]:
+        quantities = self.posterior.quantities
+        own = dict(zip(quantities.names, quantities.units, strict=True))
+        return own | {name: own["K"] if name == "E" else "" for name in self.implied}
+
+    def sample(self, count: int, seed: int | None = None) -> "pd.DataFrame":
+        table = self.posterior.sample(count, seed)
+        return (
+            table.assign(**engineering_constants(table.K.to_numpy(), table.G.to_numpy()))
+            if self.draws_implied
+            else table
+        )
+
     def noted(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
     def summary(self) -> dict[str, Any]:
-        diagnostics, quantities = self.diagnostics, self.posterior.quantities
+        diagnostics = self.diagnostics
         return {
             "realisations": self.realisations,
             **asdict(self.irregular),
             **self.facts,
-            "posterior": _each_as_dict(self.statistics),
+            "posterior": _each_as_dict(self.statistics | self.implied),
             "correlation": float(self.correlation[0, 1]) if len(self.correlation) > 1 else None,
             "correlation_matrix": self.correlation.tolist(),
             "prior": _each_as_dict(diagnostics.prior_statistics),
-            "units": dict(zip(quantities.names, quantities.units, strict=True)),
+            "units": self.units,
             "check": self.check and _check_summary(self.check),
             "knowledge": _each_as_dict(diagnostics.knowledge),
             "sampling_error": diagnostics.sampling_error,

@@ -1,10 +1,13 @@
 """What a microstructure, a physics or a coarse model adds to a report besides numbers to fit."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from scalebridge.surrogates.arrays import Array
 
 Fact = bool | int | float | str | list[float]
+Engineering = Literal["stated", "drawn"] | None
+"""E and ν are `stated` beside K and G, and may be `drawn` with them too."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from scalebridge.pipelines.case import Case, Diagnostics, Irregular, Label, Measurements
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.doubts import doubts, on_bounds, require_within_bounds
+from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.distribution import Distribution, Statistics, correlation
 from scalebridge.surrogates.filter.realisations import Updated, gaussian_problem, update_realisations
 from scalebridge.surrogates.knowledge import NOISE_REACH, compare, knowledge_of, most_missed
@@ -53,6 +54,8 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
         prior=prior,
         posterior=posterior,
         statistics=Statistics.of_columns(parameters.names, draws),
+        implied=_implied(draws) if evidence.engineering else {},
+        draws_implied=evidence.engineering == "drawn",
         correlation=correlation(draws),
         check=check(parameters, scatter, _truth(evidence, updated), determined),
         irregular=_irregular(evidence, fine, failures),
@@ -68,6 +71,12 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
     )
     missed = most_missed(samples, predicted, evidence.noise_std)
     return case.noted(*doubts(case, evidence.noun, None if missed is None else evidence.measured.names[missed]))
+
+
+def _implied(draws: np.ndarray) -> dict[str, Statistics]:
+    """By the first two parameters, K and G. ν is of the draws that have any stiffness."""
+    constants = {name: each[np.isfinite(each)] for name, each in engineering_constants(*draws.T[:2]).items()}
+    return {name: Statistics.of(each) for name, each in constants.items() if len(each)}
 
 
 def _truth(evidence: Evidence, updated: Updated) -> Truth:

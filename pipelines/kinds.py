@@ -9,17 +9,21 @@ from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
 from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
 from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
+from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
 from scalebridge.pipelines.coarse.base import CoarseModel
 from scalebridge.pipelines.coarse.bricks import IsotropicBrick, PlasticBrick
+from scalebridge.pipelines.coarse.isotropic import IsotropicSolid
 from scalebridge.pipelines.coarse.tensor import UniformStiffness, UniformTensor
 from scalebridge.pipelines.coarse.users import BrickForUsersEnergies, UsersModel
 from scalebridge.pipelines.experiment import MakeMicrostructure, MakePhysics, StudyExperiment, layout_of
 from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.mix import Mix
 from scalebridge.pipelines.microstructures.obstacles import GaussPointCells, obstacles_or_windows
 from scalebridge.pipelines.microstructures.seeds import Seeds
 from scalebridge.pipelines.microstructures.spheres import spheres_or_windows
 from scalebridge.pipelines.physics.base import Physics
 from scalebridge.pipelines.physics.diffusion import CellTangent, diffusion
+from scalebridge.pipelines.physics.elasticity import of_mix, of_porous_solid
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
 
@@ -42,6 +46,8 @@ KINDS = [
     Kind(OwnFineStudy, Seeds, UsersPhysics, BrickForUsersEnergies),
     Kind(OwnCoarseStudy, spheres_or_windows, ElasticTruss, UsersModel),
     Kind(PorousStudy, obstacles_or_windows, diffusion, UniformTensor),
+    Kind(ElasticPorousStudy, obstacles_or_windows, of_porous_solid, IsotropicSolid),
+    Kind(MixStudy, Mix, of_mix, IsotropicSolid),
     Kind(TwoScaleStudy, GaussPointCells, CellTangent, None),
 ]
 
@@ -73,5 +79,5 @@ def load_study(source: loading.Source, overrides: loading.Overrides = ()) -> Stu
 def load_study_for(command: str, schema: type[Wanted], source: loading.Source, overrides: loading.Overrides) -> Wanted:
     study = load_study(source, overrides)
     if not isinstance(study, schema):
-        raise StudyError(f"`{command}` needs a study with `kind: {schema.kind_name()}`, not a {study.kind} one")
+        raise StudyError(f"`{command}` needs a study with {schema.in_words()}, not one with {study.in_words()}")
     return study

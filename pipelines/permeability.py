@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.folder import Folder
-from scalebridge.ensemble.resources import usable_cores
+from scalebridge.ensemble.resources import usable_threads
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary
@@ -63,11 +63,9 @@ class ImageFlow:
     ) -> "ImageFlow":
         if boundary not in get_args(Boundary):
             raise InputError(f"the boundary must be one of {', '.join(get_args(Boundary))}, not {boundary!r}")
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be at least 1, not {threads}")
         if backend == "mpi" and fields:
             raise InputError("the mpi solver gives k alone, since no rank has room for the fields: leave out --out")
-        solver = SolverChoice(backend, tolerance, min(threads or usable_cores(), usable_cores()), petsc)
+        solver = SolverChoice(backend, tolerance, usable_threads(threads), petsc)
         darcy = Darcy(boundary, solver, properties_of(choice.phases))
         if fields and tolerance > _TOLERANCE_FOR_FIELDS:
             darcy = replace(darcy, solver=replace(solver, tolerance=_TOLERANCE_FOR_FIELDS))

@@ -58,7 +58,7 @@ class Posteriors(ABC):
 
         tables = []
         for index, case in enumerate(self.cases):
-            table = case.posterior.sample(count, None if seed is None else seed * len(self.cases) + index)
+            table = case.sample(count, None if seed is None else seed * len(self.cases) + index)
             if self.case_dimension:
                 table.insert(0, self.case_dimension, case.label, allow_duplicates=True)
             tables.append(table)

@@ -9,6 +9,7 @@ import numpy as np
 from scalebridge.configs.base import Image, Study
 from scalebridge.configs.custom import FineSimulator
 from scalebridge.configs.identity import AnyStudy, Difference, differences, in_order_of
+from scalebridge.configs.migrations import with_current_keys
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
@@ -37,9 +38,11 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
     if not has_store(folder):
         return
     store = EnsembleStore(folder)
-    stored = store.attributes["identity"]
+    stored = with_current_keys(store.attributes["identity"])
     if stored["kind"] != study.kind:
         raise RefusedError(f"{folder} holds a different study (a {stored['kind']} one): choose another --out")
+    if (physics := stored.get("physics", "diffusion")) != (study.physics_name() or physics):
+        raise RefusedError(f"{folder} holds a different study (its physics is {physics}): choose another --out")
     found, axes = differences(type(study), stored, study.identity()), store.coordinates()
     wanted = {name: list(labels) for name, labels in layout.coordinates.items()}
     if scan and scan == store.attributes.get("scan"):

@@ -8,10 +8,9 @@ from itertools import chain
 
 from scalebridge.readers.decimals import looks_numeric
 from scalebridge.readers.errors import ReadError
+from scalebridge.readers.materials import MEGAPASCALS
 from scalebridge.readers.sheets import Sheet
 
-_STRESS = {"pa": 1e-6, "kpa": 1e-3, "mpa": 1.0, "gpa": 1e3, "n/mm2": 1.0, "kn/mm2": 1e3, "mn/m2": 1.0, "n/m2": 1e-6}
-_STRESS |= {"psi": 0.00689475729, "ksi": 6.89475729}
 _ENERGY = {"nmm": 1.0, "mj": 1.0, "j": 1e3, "nm": 1e3, "knmm": 1e3, "kj": 1e6}
 _RATIO = {"": 1.0, "-": 1.0, "1": 1.0}
 _NAMES = {
@@ -75,7 +74,8 @@ def with_unit_row(sheet: Sheet) -> Sheet:
     """Units often stand in a row of their own, under the names."""
     below = sheet.rows[0].cells if sheet.rows else []
     units = [
-        cell.strip("[]()") if _unit(cell) in _STRESS | _ENERGY or _OTHER_UNIT.fullmatch(cell) else "" for cell in below
+        cell.strip("[]()") if _unit(cell) in MEGAPASCALS | _ENERGY or _OTHER_UNIT.fullmatch(cell) else ""
+        for cell in below
     ]
     if not any(units) or any(map(looks_numeric, below)):
         return sheet
@@ -140,7 +140,7 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
     for cut in re.finditer(r"[ _]in[ _]|,? ?/ ?|,?[ _]|,", heading, re.IGNORECASE):
         unit = heading[cut.end() :]
         # A lone letter, as in `modulus G` or `specimen m`, is more often a symbol.
-        if _unit(unit) in _STRESS | _ENERGY or (
+        if _unit(unit) in MEGAPASCALS | _ENERGY or (
             _OTHER_UNIT.fullmatch(unit) and not (len(unit) == 1 and unit.isalpha())
         ):
             return heading[: cut.start()], unit
@@ -169,7 +169,7 @@ def _known_column(index: int, heading: str, loads: Collection[str]) -> Column | 
     if constant == "nu":
         return Column(index, heading, constant, "", 1.0) if unit in _RATIO else None
     return (
-        Column(index, heading, constant, "MPa", _STRESS.get(unit))
-        if constant and (not unit or unit in _STRESS)
+        Column(index, heading, constant, "MPa", MEGAPASCALS.get(unit))
+        if constant and (not unit or unit in MEGAPASCALS)
         else None
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,10 @@ class PhaseChoice:
     label: float | Sequence[float] | None = None
     below: float | None = None
     above: float | None = None
-    phases: Mapping[float, float] | None = None
+    phases: Mapping[float, Any] | None = None
     subject: str = "pore"
+    names_every_value: bool = False
+    """Whether a value that `phases` leaves out is a mistake."""
 
     @property
     def labels(self) -> list[float]:
@@ -65,7 +68,7 @@ def segment(values: np.ndarray, choice: PhaseChoice, look: Look | None = None) -
 def _by_values(values: np.ndarray, choice: PhaseChoice, noun: str, inverted: bool = False) -> Segmentation:
     darkest, brightest = values.min(), values.max()
     if choice.phases:
-        return _by_phases(values, choice.phases, noun)
+        return _by_phases(values, choice.phases, noun, choice.names_every_value)
     if choice.is_range:
         below, above = choice.below, choice.above
         mask = (values < (np.inf if below is None else below)) & (values > (-np.inf if above is None else above))
@@ -107,13 +110,17 @@ def _holding(values: np.ndarray, label: float, noun: str) -> np.ndarray:
     return mask
 
 
-def _by_phases(values: np.ndarray, phases: Mapping[float, float], noun: str) -> Segmentation:
+def _by_phases(values: np.ndarray, phases: Mapping[float, Any], noun: str, all_named: bool) -> Segmentation:
     if len(phases) > _MOST_PHASES:
-        raise ReadError(f"at most {_MOST_PHASES} phases can have their own permeability")
+        raise ReadError(f"at most {_MOST_PHASES} phases can be told apart")
     index = np.zeros(values.shape, np.uint8)
     for number, label in enumerate(phases, start=1):
         index[_holding(values, label, noun)] = number
-    description = ", ".join(f"{noun} {label:g} with {value:g}" for label, value in phases.items())
+    if all_named and not index.all():
+        raise ReadError(f"no phase is given for {noun} {values[index == 0][0]:g}; the image has {_listed(values)}")
+    description = ", ".join(
+        f"{noun} {label:g} with {'a void' if value is None else f'{value:g}'}" for label, value in phases.items()
+    )
     return Segmentation(index, description + ("" if index.all() else "; the rest solid"))
 
 

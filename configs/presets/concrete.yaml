@@ -1,4 +1,4 @@
-# Stiff spheres in a soft matrix, up-scaled to a distribution of K and G. Units: mm, N, MPa.
+# The paper's truss: stiff spheres in a soft matrix, up-scaled to a distribution of K and G. Units: mm, N, MPa.
 kind: concrete
 realisations: 1000
 seed: 0
@@ -6,7 +6,7 @@ inclusions: [5, 10, 25, 50]  # one ensemble for each count
 fraction: 0.25
 edge: 100
 lattice: {bars: 58749}
-material: {matrix: 10000, inclusion: 70000}  # Young's moduli of the bars
+bar_modulus: {matrix: 10000, inclusion: 70000}  # of the bars; for real materials see the preset concrete-mix
 strain: 0.003
 loads:  # diagonals of the strain tensor, as multiples of `strain`
   hydrostatic: [-1, -1, -1]

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from scalebridge.errors import InputError
+
 Image = Annotated[
     str,
     typer.Argument(metavar="IMAGE", help="TIFF, PNG, NPY, Zarr, HDF5, MAT, MHD, NRRD, raw, or a folder of slices."),
@@ -17,6 +19,7 @@ Pore = Annotated[
 ]
 Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
 Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
+Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _READING = {
     "voxel": ("SIZE", "As in 1.3um, or 3,1,1um in array-axis order. Default: from the file."),
@@ -27,6 +30,17 @@ _READING = {
     "shape": ("Z,Y,X", "Of a raw file, slowest axis first."),
     "dtype": ("TYPE", "Of a raw file, as in uint16, or >uint16 if big-endian. Default: uint8."),
 }
+
+
+def by_label(texts: list[str], example: str, convert: Callable[[str], Any] = str) -> dict[float, Any]:
+    """From `LABEL=VALUE` texts."""
+    try:
+        phases = {float(label): convert(value) for label, value in (text.split("=") for text in texts)}
+    except ValueError:
+        raise InputError(f"expected labels with their values, as in {example}, not {' '.join(texts)!r}") from None
+    if len(phases) < len(texts):
+        raise InputError("--phase names the same label twice")
+    return phases
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:

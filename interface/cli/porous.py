@@ -17,9 +17,8 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
-from scalebridge.cli.images import Above, Below, Image, Pore, with_reading_options
+from scalebridge.cli.images import Above, Below, Image, Pore, Threads, by_label, with_reading_options
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.errors import InputError
 from scalebridge.formatting import number, permeability_rows
 from scalebridge.names import Backend, Boundary
 
@@ -42,7 +41,7 @@ def permeability(
     axis: Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")] = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
     solver: Annotated[Backend, typer.Option(case_sensitive=False, help="mpi runs under mpiexec.")] = "auto",
-    threads: Annotated[int | None, typer.Option(help="Default: all cores.")] = None,
+    threads: Threads = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")
     ] = None,
@@ -56,7 +55,7 @@ def permeability(
             pore=pore,
             below=below,
             above=above,
-            phases=parse_phases(phase or []),
+            phases=by_label(phase or [], "--phase 255=1 --phase 85=0.01", float),
             boundary=boundary,
             axes=axis,
             tolerance=tolerance,
@@ -120,18 +119,3 @@ def fe2(
     else:
         say("{cells} cells: discharge {discharge:.5g}, effective k {effective_k:.5g}".format(**summary))
         say(summary["meaning"], f"Report: {out}/report.html")
-
-
-def parse_phases(texts: list[str]) -> dict[float, float]:
-    pairs = [_numbers(text.partition("=")[::2], "--phase 255=1 --phase 85=0.01") for text in texts]
-    phases = {pair[0]: pair[1] for pair in pairs}
-    if len(phases) < len(pairs):
-        raise InputError("--phase names the same label twice")
-    return phases
-
-
-def _numbers(texts: "list[str] | tuple[str, ...]", example: str) -> list[float]:
-    try:
-        return [float(text) for text in texts]
-    except ValueError:
-        raise InputError(f"expected numbers, as in {example}, not {' '.join(texts)!r}") from None

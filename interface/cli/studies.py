@@ -136,20 +136,20 @@ def preset(name: Annotated[str | None, typer.Argument()] = None, as_json: Json =
 
 
 def print_posterior(result: "Upscaling") -> None:
-    cases, quantities = result.cases, result.cases[0].posterior.quantities
-    titles = [
-        f"{name} [{unit}]" if unit else name for name, unit in zip(quantities.names, quantities.units, strict=True)
-    ]
+    cases = result.cases
+    units = {name: unit for case in cases for name, unit in case.units.items()}
     columns = [[result.case_dimension, *(str(case.label) for case in cases)]] if result.case_dimension else []
     columns.append(["n", *(str(case.realisations) for case in cases)])
-    for title, name in zip(titles, quantities.names, strict=True):
-        columns.append([title, *(f"{number(case.statistics[name].mean)} ± {spread(case, name)}" for case in cases)])
-    if len(titles) == 2:
+    for name, unit in units.items():
+        found = [(case, (case.statistics | case.implied).get(name)) for case in cases]
+        cells = (f"{number(each.mean)} ± {spread(case, name)}" if each else "–" for case, each in found)
+        columns.append([f"{name} [{unit}]" if unit else name, *cells])
+    if len(cases[0].statistics) == 2:
         columns.append(["correlation", *(f"{case.correlation[0, 1]:.2f}" for case in cases)])
     columns.append(
         ["check", *(case.check.verdict.replace("failed", "FAILED") if case.check else "–" for case in cases)]
     )
-    header, *rows = columns if len(titles) > _MOST_COLUMNS else zip(*columns, strict=True)
+    header, *rows = columns if len(units) > _MOST_COLUMNS else zip(*columns, strict=True)
     print_table(header, rows)
     say(*result.notes())
 

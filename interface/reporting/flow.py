@@ -26,7 +26,9 @@ def publish_flow(result: "ImagePermeability", draft: Draft) -> None:
     plots = [Plot("flow", f"Pressure and flux for each direction of flow{where}.", lambda: _sections(result))]
     facts = f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary, porosity {result.porosity:.5g}."
     lines = [f"{facts} Pore is {result.pore}.", *result.reading.lines(), MEANING]
-    write_report(draft, "table.html.jinja", plots, title="Permeability", lines=lines, rows=permeability_rows(result))
+    write_report(
+        draft, "table.html.jinja", plots, title="Permeability", lines=lines, tables=[permeability_rows(result)]
+    )
 
 
 def publish_cell(result: "CellComparison", draft: Draft) -> None:
@@ -40,7 +42,7 @@ def publish_cell(result: "CellComparison", draft: Draft) -> None:
         Plot("flow", "Pressure and flux of the stationary states.", lambda: _sections(result.pixels)),
     ]
     write_report(
-        draft, "table.html.jinja", plots, title="One cell by every method", lines=[MEANING], rows=result.rows()
+        draft, "table.html.jinja", plots, title="One cell by every method", lines=[MEANING], tables=[result.rows()]
     )
 
 
@@ -52,7 +54,7 @@ def publish_two_scale(result: "TwoScaleFlow", draft: Draft) -> None:
         ["cells", "discharge", "effective k"],
         [str(len(result.k)), f"{flow.discharge:.5g}", f"{flow.effective_k:.5g}"],
     ]
-    write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], rows=rows)
+    write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], tables=[rows])
 
 
 def _sections(result: Permeability) -> Figure:

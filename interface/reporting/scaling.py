@@ -40,7 +40,7 @@ def publish_scaling(result: Scaling, draft: Draft) -> None:
     write_summary(draft, result.summary())
     plots = [Plot("scaling", "Efficiency, start-up and fit apart, and where the time goes.", lambda: _figure(result))]
     write_report(
-        draft, "table.html.jinja", plots, title="Scaling", lines=projection_lines(result), rows=timing_rows(result)
+        draft, "table.html.jinja", plots, title="Scaling", lines=projection_lines(result), tables=[timing_rows(result)]
     )
 
 

@@ -7,8 +7,7 @@ from scalebridge.pipelines.results import Posteriors
 
 def draws_as_csv(result: Posteriors, count: int, seed: int) -> bytes:
     table = result.sample(count, seed)
-    quantities = result.cases[0].posterior.quantities
-    units = dict(zip(quantities.names, quantities.units, strict=True))
+    units = result.cases[0].units
     table.columns = [_as_text(f"{name} [{units[name]}]" if units.get(name) else name) for name in table.columns]
     if isinstance(result.cases[0].label, str):
         table.isetitem(0, table.iloc[:, 0].map(_as_text))

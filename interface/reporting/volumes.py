@@ -6,9 +6,10 @@ import xarray
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.schema import consolidate
 from scalebridge.formats import VERSIONS
+from scalebridge.reporting.vtk import VTK_FILE, image_data
 from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
 
-VTK_FILE, ZARR_STORE = "fields.vti", "fields.zarr"
+ZARR_STORE = "fields.zarr"
 
 
 def write_zarr(result: Permeability, unit: str | None, draft: Draft) -> None:
@@ -32,29 +33,9 @@ def write_zarr(result: Permeability, unit: str | None, draft: Draft) -> None:
 
 
 def write_vtk(result: Permeability, draft: Draft) -> None:
-    """VTK's x is the last array axis, so C order is already VTK's order."""
-    arrays = {"pore": np.isfinite(next(iter(result.fields.values())).pressure).astype("<f4")[..., None]}
+    arrays = {"pore": np.isfinite(next(iter(result.fields.values())).pressure)[..., None]}
     for direction, fields in result.fields.items():
         vectors = np.zeros((*result.shape, 3), "<f4")
         vectors[..., : len(result.shape)] = np.moveaxis(fields.centred_flux()[::-1], 0, -1)
-        arrays |= {f"pressure_{direction}": fields.pressure.astype("<f4")[..., None], f"flux_{direction}": vectors}
-
-    extent = " ".join(f"0 {length}" for length in [*result.shape[::-1], 0][:3])
-    spacing = " ".join(map(str, [*result.voxel[::-1], 1][:3]))
-    offsets = np.cumsum([0, *(8 + array.nbytes for array in arrays.values())])
-    lines = [
-        '<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">',
-        f'<ImageData WholeExtent="{extent}" Origin="0 0 0" Spacing="{spacing}"><Piece Extent="{extent}"><CellData>',
-        *(
-            f'<DataArray type="Float32" Name="{name}" NumberOfComponents="{array.shape[-1]}" '
-            f'format="appended" offset="{offset}"/>'
-            for (name, array), offset in zip(arrays.items(), offsets, strict=False)
-        ),
-        '</CellData></Piece></ImageData><AppendedData encoding="raw">_',
-    ]
-    data = [
-        part
-        for array in arrays.values()
-        for part in (array.nbytes.to_bytes(8, "little"), np.ascontiguousarray(array).data)
-    ]
-    draft.write(VTK_FILE, b"".join(["\n".join(lines).encode(), *data, b"\n</AppendedData></VTKFile>\n"]))
+        arrays |= {f"pressure_{direction}": fields.pressure[..., None], f"flux_{direction}": vectors}
+    draft.write(VTK_FILE, image_data(result.shape, result.voxel, arrays))

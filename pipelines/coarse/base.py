@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from scalebridge.pipelines.findings import Remarks
+from scalebridge.pipelines.findings import Engineering, Remarks
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
@@ -46,6 +46,8 @@ class Evidence:
     exact: np.ndarray | None = None
     """(n, parameters) physical values from inverting each realisation in closed form, where that is possible."""
     unseen: Unseen | None = None
+    engineering: Engineering = None
+    """Whether the parameters K and G imply E and ν."""
     remarks: Remarks = field(default_factory=Remarks)
 
 

@@ -76,6 +76,7 @@ class IsotropicBrick:
             numbers=numbers,
             exact=moduli_of_energies(outputs["energy"], self._strains, study.edge**3),
             unseen=self._unseen.of(case, self._stiffness),
+            engineering="stated",
         )
 
 
@@ -114,5 +115,6 @@ class PlasticBrick:
             samples=measured.unconstrained(fine[:, fitted]),
             noise_std=np.tile(noise, 2)[fitted],
             numbers=numbers,
+            engineering="stated",
             unseen=Unseen(tuple(names[unseen].tolist()), fine[:, unseen], lambda each: self._energies(each)[:, unseen]),
         )

@@ -4,21 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from scalebridge.configs.porous import RandomObstacles, TwoScaleStudy, VoxelStudy
+from scalebridge.configs.base import StudyError
+from scalebridge.configs.porous import MOST_OBSTACLES, RandomObstacles, TwoScaleStudy, VoxelStudy
 from scalebridge.ensemble.experiment import realisation_rng
-from scalebridge.geometry.shapes import ObstacleCell, Obstacles
+from scalebridge.geometry.shapes import ObstacleCell, Obstacles, PoreCell, count_to_cover
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.microstructures.windows import Windows
 
 
 class ObstacleCells(Microstructure):
     def __init__(self, study: VoxelStudy) -> None:
-        self._study, self.largest = study, study.shape
+        self._study, self.largest, self._obstacles = study, study.shape, study.obstacles
+        if study.porosity is not None:
+            share = study.porosity if study.obstacles_are_pores else 1 - study.porosity
+            count, factor = count_to_cover(share, study.obstacles.radius_range, _box(study.shape))
+            radii = [factor * radius for radius in study.obstacles.radii]
+            if count > MOST_OBSTACLES or max(radii) > 0.5:
+                raise StudyError(f"a porosity of {study.porosity:g} takes {count:,} obstacles: change obstacles.radii")
+            self._obstacles = study.obstacles.model_copy(update={"count": count, "radii": radii})
 
-    def draw(self, case: int, realisation: int) -> ObstacleCell:
+    def draw(self, case: int, realisation: int) -> ObstacleCell | PoreCell:
         study = self._study
-        placed = _placed(study.obstacles, study.seed, realisation, self.largest)
-        return ObstacleCell(placed.rotated(study.rotation) if study.rotation else placed, self.largest)
+        placed = _placed(self._obstacles, study.seed, realisation, self.largest)
+        cell = PoreCell if study.obstacles_are_pores else ObstacleCell
+        return cell(placed.rotated(study.rotation) if study.rotation else placed, self.largest)
 
 
 class GaussPointCells(Microstructure):
@@ -37,10 +46,13 @@ class GaussPointCells(Microstructure):
         return ObstacleCell(replace(placed, radii=self._factors[realisation] * placed.radii), self.largest)
 
 
+def _box(shape: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(length / shape[0] for length in shape)
+
+
 def _placed(settings: RandomObstacles, seed: int, realisation: int, shape: tuple[int, ...]) -> Obstacles:
-    box = tuple(length / shape[0] for length in shape)
     return Obstacles.random(
-        realisation_rng(seed, realisation), settings.count, settings.radius_range, box, settings.wrapped
+        realisation_rng(seed, realisation), settings.count, settings.radius_range, _box(shape), settings.wrapped
     )
 
 

@@ -42,7 +42,12 @@ class Windows(Microstructure):
 
     @classmethod
     def graded(cls, image: Scan, sizes: Sequence[int], seed: int) -> Self:
-        scan = _read(image, PhaseChoice(image.pore, image.below, image.above, image.own_phases))
+        scan = _read(
+            image,
+            PhaseChoice(
+                image.pore, image.below, image.above, image.own_phases, names_every_value=image.needs_every_phase
+            ),
+        )
         shapes = {size: window_shape(scan.voxels.shape, size) for size in sizes or graded_sizes(scan.voxels.shape)}
         return cls(scan, shapes, seed, streams=list(shapes))
 
@@ -89,4 +94,9 @@ def _read(image: Image, choice: PhaseChoice) -> _Material:
         keys = re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))
         raise StudyError(re.sub(r"(image\.[a-z]+) (?!or |and |to )", r"\1=", keys)) from error
     chosen = "The phases are" if choice.phases else f"{choice.subject.capitalize()} is"
-    return _Material(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], properties_of(choice.phases))
+    return _Material(voxels, [f"{chosen} {reading.phases}.", *reading.lines()], _ranks(choice))
+
+
+def _ranks(choice: PhaseChoice) -> tuple[float, ...]:
+    """Numbers that tell its phases apart, whatever order they were named in."""
+    return (0, *choice.phases) if choice.phases and choice.names_every_value else properties_of(choice.phases)

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from scalebridge.configs.base import StudyError
-from scalebridge.configs.concrete import LatticeStudy, LoadedStudy, PlasticStudy
+from scalebridge.configs.concrete import LatticeStudy, LoadedStudy, Loading, PlasticStudy
 from scalebridge.ensemble.experiment import Output
 from scalebridge.geometry.image import Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
@@ -19,7 +19,13 @@ from scalebridge.solvers.lattice.plasticity import Bars, History, follow_path
 from scalebridge.solvers.lattice.truss import Truss
 from scalebridge.solvers.lattice.tuned import BATCH
 from scalebridge.solvers.linear.choice import SolverChoice
-from scalebridge.solvers.materials.elasticity import UNIT_LOADS, energy_per_stiffness, strain_tensors
+from scalebridge.solvers.materials.elasticity import (
+    UNIT_LOADS,
+    energy_per_stiffness,
+    moduli_of_energies,
+    strain_tensors,
+)
+from scalebridge.solvers.materials.isotropic import Isotropic
 
 # Each is about a quarter of a second of elastic work on the paper's lattice.
 _CHUNKS = {"auto": 128, "petsc": 8, "scipy": 4}
@@ -43,7 +49,7 @@ class TrussPhysics(Physics):
         self.worker_bytes = bars * (_BYTES_PER_BAR + bytes_per_bar)
         own = list(study.image.phases.values()) if study.image else []
         # Label 0 is what `image.phases` leaves unnamed, which `check` refuses.
-        self.phase_moduli = np.array([own[0], *own] if own else [study.material.matrix, study.material.inclusion])
+        self.phase_moduli = np.array([own[0], *own] if own else [study.bar_modulus.matrix, study.bar_modulus.inclusion])
 
     @property
     def lattice(self) -> Lattice:
@@ -80,7 +86,25 @@ class TrussPhysics(Physics):
             raise StudyError("image.phases must give a modulus for every label in the image")
 
     def remarks(self, outputs: Arrays) -> Remarks:
-        return Remarks({"bars": len(self.lattice.bars)})
+        return self._as_a_solid
+
+    @cached_property
+    def _as_a_solid(self) -> Remarks:
+        """Under the paper's two loads."""
+        strains = strain_tensors(Loading().loads.values())
+        energy = Truss(self.lattice, SolverChoice()).equilibrium([np.ones(len(self.lattice.bars))], strains).energy
+        moduli = moduli_of_energies(energy, strains, self._study.edge**3)
+        assert moduli is not None
+        solid = Isotropic(*moduli[0].tolist())
+        first = self.phase_moduli[0]
+        note = (
+            f"These are the moduli of a truss. Its bars of modulus E amount to a solid of {solid.E:.3g} E with "
+            f"ν = {solid.nu:.3g}, so bars of {first:g} MPa to one of {float(f'{solid.E * first:.3g}'):g} MPa. "
+            "For real materials use the preset concrete-mix."
+        )
+        return Remarks(
+            {"bars": len(self.lattice.bars), "solid_per_bar_modulus": solid.E, "solid_nu": solid.nu}, (note,)
+        )
 
     def picture(self, specimen: Voxelisable, which: str) -> Picture:
         bars = self.lattice.middle_slab()

@@ -25,6 +25,12 @@ CONSTANTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """From rows of log K and log G to the logarithm of each modulus, and to log((1 + ν)/(½ − ν))."""
 
 
+def engineering_constants(bulk: np.ndarray, shear: np.ndarray) -> dict[str, np.ndarray]:
+    """E and ν. Where there is no stiffness, ν is NaN."""
+    total = np.where(bulk + shear > 0, 3 * bulk + shear, np.nan)
+    return {"E": np.nan_to_num(9 * bulk * shear / total), "nu": (3 * bulk - 2 * shear) / (2 * total)}
+
+
 def strain_tensors(loads: Iterable[Sequence[float]], strain: float = 1.0) -> np.ndarray:
     """(loads, 3, 3) from six entries each, times `strain`."""
     return strain * np.array(list(loads), dtype=float)[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
@@ -38,6 +44,12 @@ def mandel_basis() -> np.ndarray:
 def isotropic_stiffness(moduli: np.ndarray) -> np.ndarray:
     """(..., 6, 6) C = 3K P_vol + 2G P_dev in Mandel's notation, from (..., 2) K and G."""
     return 3 * np.multiply.outer(moduli[..., 0], VOLUMETRIC) + 2 * np.multiply.outer(moduli[..., 1], DEVIATORIC)
+
+
+def von_mises(stress: np.ndarray) -> np.ndarray:
+    """From six entries on the last axis."""
+    normal = stress[..., :3] - stress[..., :3].mean(axis=-1, keepdims=True)
+    return np.sqrt(1.5 * (normal**2).sum(axis=-1) + 3 * (stress[..., 3:] ** 2).sum(axis=-1))
 
 
 def energy_per_stiffness(strain: float, volume: float) -> float:

@@ -22,16 +22,16 @@ def test_a_resolved_study_reads_back_unchanged(name, tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        b"inclusions: [5, 10]\nmaterial:\n  matrix: 20000\nsolver: scipy\n",
-        b"\xef\xbb\xbf# title\r\n\r\nInclusions: 5, 10\r\nMaterial: {Matrix: 2e4}\r\nsolver: SciPy\r\n",
-        "inclusions: 5;10\nmaterial.matrix: '20000'\nsolver: scipy\nprior:\n".encode("utf-16"),
-        b'{"inclusions": [5, 10], "material": {"matrix": 20000.0}, "solver": "scipy"}',
+        b"inclusions: [5, 10]\nbar_modulus:\n  matrix: 20000\nsolver: scipy\n",
+        b"\xef\xbb\xbf# title\r\n\r\nInclusions: 5, 10\r\nBar_Modulus: {Matrix: 2e4}\r\nsolver: SciPy\r\n",
+        "inclusions: 5;10\nbar_modulus.matrix: '20000'\nsolver: scipy\nprior:\n".encode("utf-16"),
+        b'{"inclusions": [5, 10], "bar_modulus": {"matrix": 20000.0}, "solver": "scipy"}',
     ],
 )
 def test_files_as_people_type_them(content, tmp_path):
     (tmp_path / "s.yaml").write_bytes(content)
     assert load_study(tmp_path / "s.yaml") == load_study(
-        "concrete", ["inclusions=5,10", "material.matrix=2e4", "solver=scipy"]
+        "concrete", ["inclusions=5,10", "bar_modulus.matrix=2e4", "solver=scipy"]
     )
 
 
@@ -62,12 +62,12 @@ def test_only_what_the_solves_depend_on_is_part_of_the_identity():
     ("override", "message"),
     [
         ("realizations=5", "did you mean 'realisations'"),
-        ("material.matrx=5", "did you mean 'material.matrix'"),
-        ("matrix=5", "did you mean 'material.matrix'"),
-        ("material.matrix=-5", "material.matrix should be greater than 0, not -5"),
-        ("material.matrix=.nan", "material.matrix"),
-        ("material=5", "material should be a section"),
-        ("material.inclusion=1e12", "differ by a factor"),
+        ("bar_modulus.matrx=5", "did you mean 'bar_modulus.matrix'"),
+        ("matrix=5", "did you mean 'bar_modulus.matrix'"),
+        ("bar_modulus.matrix=-5", "bar_modulus.matrix should be greater than 0, not -5"),
+        ("bar_modulus.matrix=.nan", "bar_modulus.matrix"),
+        ("bar_modulus=5", "bar_modulus should be a section"),
+        ("bar_modulus.inclusion=1e12", "differ by a factor"),
         ("inclusions=[]", "inclusions"),
         ("inclusions=[5,5]", "only once"),
         ("solver=fast", "'auto', 'petsc' or 'scipy'"),
@@ -112,7 +112,7 @@ ROD = {"fine": "rod:fine", "coarse": "rod:coarse", "measurements": ["a"], "prior
         ("porous", {"image": "scan.tif", "size": 32}, "size"),
         ("porous", {"surrogate.tolerance": 0.1, "tolerance": 1e-9}, "tolerance"),
         ("concrete", {"image": "scan.tif", "fraction": 0.3}, "fraction"),
-        ("concrete", {"image.path": "scan.tif", "image.phases": {0: 1}, "material.matrix": 5}, "material"),
+        ("concrete", {"image.path": "scan.tif", "image.phases": {0: 1}, "bar_modulus.matrix": 5}, "bar_modulus"),
         ("concrete", {"most_realisations": 5}, "most_realisations"),
         ("concrete", {"substeps": 5}, "substeps"),
     ],
@@ -144,15 +144,17 @@ def test_a_misspelt_preset_is_suggested():
 
 
 def test_no_break_spaces_from_a_web_page_are_spaces(tmp_path):
-    text = "kind: concrete\ninclusions: [5, 10]\nmaterial:\n  matrix: 20000\n"
+    text = "kind: concrete\ninclusions: [5, 10]\nbar_modulus:\n  matrix: 20000\n"
     (tmp_path / "study.yaml").write_text(text.replace(" ", "\xa0"), "utf-8")
-    assert load_study(tmp_path / "study.yaml") == load_study("concrete", ["inclusions=[5,10]", "material.matrix=20000"])
+    assert load_study(tmp_path / "study.yaml") == load_study(
+        "concrete", ["inclusions=[5,10]", "bar_modulus.matrix=20000"]
+    )
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"material:\n\tmatrix: 20000\n", "line 2 .* indent with spaces"),
+        (b"bar_modulus:\n\tmatrix: 20000\n", "line 2 .* indent with spaces"),
         (b"```yaml\nrealisations: 20\n```\n", "line 1 .* backticks"),
         ("# Prüfkörper\nrealisations: 20\n".encode("cp1252"), "save it as UTF-8"),
         (b'image: "C:\\scans\\core.tif"\n', "single quotes"),

@@ -26,7 +26,7 @@ def test_upscale_prints_one_json_object_or_a_table(tmp_path):
     ("arguments", "message"),
     [
         ("upscale concrete --set realizations=3", "did you mean 'realisations'"),
-        ("upscale concrete --set material.inclusion=-7", "material.inclusion"),
+        ("upscale concrete --set bar_modulus.inclusion=-7", "bar_modulus.inclusion"),
         ("upscale concrete --set fraction=0.5", "cannot be packed"),
         ("upscale concrete --set lattice.bars=900000000", "GB of memory"),
         ("upscale concrete --set petsc.pc_type=icc", "solver=petsc"),

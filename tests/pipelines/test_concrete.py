@@ -61,13 +61,13 @@ def test_one_load_leaves_the_other_modulus_to_the_prior(tmp_path):
 
 
 def test_identical_specimens_give_a_valid_posterior(tmp_path):
-    case = scalebridge.upscale("concrete", tmp_path, SMALL | {"material.inclusion": 10_000, "edge": 3}).cases[0]
+    case = scalebridge.upscale("concrete", tmp_path, SMALL | {"bar_modulus.inclusion": 10_000, "edge": 3}).cases[0]
     assert case.statistics["K"].mean == pytest.approx(10_000 / 3, rel=1e-6)
     assert case.check.passed
 
 
 def test_a_coarse_model_that_cannot_match_the_loads_is_called_out(tmp_path):
-    study = SMALL | {"loads.twist": [0, 0, 0, 0, 0, 1], "material.inclusion": 10_000}
+    study = SMALL | {"loads.twist": [0, 0, 0, 0, 0, 1], "bar_modulus.inclusion": 10_000}
     assert "posterior is too narrow" in scalebridge.upscale("concrete", tmp_path, study).notes()[0]
 
 

@@ -99,6 +99,16 @@ def test_a_runs_own_study_file_resumes_it_and_another_study_does_not(release):
 
 
 @every_release
+def test_the_bars_moduli_of_a_stored_truss_are_found_under_their_new_key(release):
+    for path in (Path("stored/concrete/study.yaml"), Path("stored/concrete/ensemble.zarr/zarr.json")):
+        path.write_text(path.read_text().replace("70000", "65000"))
+    with pytest.raises(scalebridge.InputError, match=r"bar_modulus\.inclusion was 65000"):
+        scalebridge.generate("stored/concrete/study.yaml", "stored/concrete", {"bar_modulus.inclusion": 70_000})
+    assert scalebridge.generate("stored/concrete/study.yaml", "stored/concrete").state == "complete"
+    assert "bar_modulus" in Path("stored/concrete/study.yaml").read_text()
+
+
+@every_release
 def test_a_small_table_calibrates_to_what_it_did(release):
     then = scalebridge.load("stored/table")
     now = scalebridge.calibrate("examples/cylinders.csv", "stored/table", by="mix", noise=0.01)

@@ -1,0 +1,83 @@
+"""Linear elasticity of a continuum: the stiffness under six unit strains."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from scalebridge.configs.solids import ElasticPorousStudy, MixStudy, Phase
+from scalebridge.ensemble.experiment import Output
+from scalebridge.errors import InputError
+from scalebridge.geometry.coverage import Coverable
+from scalebridge.geometry.image import Voxelisable
+from scalebridge.pipelines.findings import Picture, Remarks
+from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss
+from scalebridge.solvers.voxel.elasticity.results import ORDER
+from scalebridge.solvers.voxel.elasticity.solid import Solid, most_bytes
+
+
+class Elasticity(Physics):
+    def __init__(self, solid: Solid, microstructure: Microstructure) -> None:
+        self._solid, self._microstructure, shape = solid, microstructure, microstructure.largest
+        self.chunk, self.worker_bytes = voxel_chunk(shape), most_bytes(shape, microstructure.voxel or (1.0,))
+        self.stiffest = Isotropic(*np.max(solid.phases, axis=0).tolist())
+        if not self.stiffest.G:
+            raise InputError("every phase is a void, so there is nothing to solve")
+        self.outputs = {
+            "stiffness": Output({"row": 6, "column": 6}, "MPa", "for engineering shear strains", bounds=(0, None)),
+            "K": Output({}, "MPa", "bulk modulus of the nearest isotropic tensor", bounds=(0, self.stiffest.K)),
+            "G": Output({}, "MPa", "its shear modulus", bounds=(0, self.stiffest.G)),
+            "porosity": Output({}, "1", "share of voids", bounds=(0, 1)),
+        }
+        self.coordinates = dict.fromkeys(("row", "column"), ORDER)
+
+    @cached_property
+    def _fractions(self) -> np.ndarray:
+        shares = self._microstructure.phase_shares()
+        return np.pad(shares, (0, len(self._solid.phases) - len(shares)))
+
+    def expected_moduli(self) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper (K, G)."""
+        reuss, voigt = np.array(voigt_reuss(self._solid.phases, self._fractions))
+        return np.maximum(reuss, voigt / 10) * 0.8, voigt
+
+    def measure(self, specimen: Voxelisable) -> Values:
+        solid = self._solid
+        result = (
+            solid.solve_cut(specimen.coverage()) if isinstance(specimen, Coverable) else solid.solve(specimen.voxels())
+        )
+        porosity = result.fractions @ [not phase.G for phase in solid.phases]
+        return {"stiffness": result.stiffness, "K": result.K, "G": result.G, "porosity": porosity}
+
+    def remarks(self, outputs: Arrays) -> Remarks:
+        lower, upper = hashin_shtrikman(self._solid.phases, self._fractions)
+        facts = {"boundary": self._solid.boundary, "porosity": float(outputs["porosity"].mean())}
+        notes = [
+            "K, G, E and ν are those of each specimen's nearest isotropic tensor; the store has the whole one. For an "
+            f"isotropic body of these phases, the Hashin–Shtrikman bounds on E are {lower.E:.5g} to {upper.E:.5g} MPa."
+        ]
+        if len(self._microstructure.largest) == 2:
+            notes.append(
+                "The specimens are 2-D, and so stand for long parallel pores: give `size` three numbers for 3-D."
+            )
+        return Remarks({**facts, "hashin_shtrikman": [lower.E, upper.E]}, tuple(notes))
+
+    def picture(self, specimen: Voxelisable, which: str) -> Picture:
+        return voxel_picture(specimen, which, "E [MPa]", [phase.E for phase in self._solid.phases])
+
+
+def of_mix(study: MixStudy, microstructure: Microstructure) -> Elasticity:
+    phases = _isotropic([study.material.matrix, study.material.inclusion, None])
+    return Elasticity(Solid(phases, "periodic", study.tolerance), microstructure)
+
+
+def of_porous_solid(study: ElasticPorousStudy, microstructure: Microstructure) -> Elasticity:
+    own = list(study.image.phases.values()) if study.image else []
+    phases = _isotropic([None, *own] if own else [study.material.matrix, None])
+    return Elasticity(Solid(phases, study.conditions, study.tolerance), microstructure)
+
+
+def _isotropic(phases: Sequence[Phase | None]) -> list[Isotropic]:
+    return [Isotropic.of(phase.E, phase.nu) if phase else Isotropic() for phase in phases]

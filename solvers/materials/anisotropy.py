@@ -1,0 +1,29 @@
+"""Engineering constants of a stiffness matrix in Voigt's form, which may be singular."""
+
+import numpy as np
+
+from scalebridge.solvers.materials.elasticity import DEVIATORIC, VOIGT_TO_MANDEL, VOLUMETRIC
+from scalebridge.solvers.materials.isotropic import Isotropic
+
+
+def nearest_isotropic(stiffness: np.ndarray) -> Isotropic:
+    """Also the mean over all orientations."""
+    mandel = stiffness * VOIGT_TO_MANDEL
+    return Isotropic(float((mandel * VOLUMETRIC).sum() / 3), float((mandel * DEVIATORIC).sum() / 10))
+
+
+def directional_moduli(stiffness: np.ndarray, error: float = 0.0) -> dict[str, np.ndarray]:
+    """Under one stress at a time: `E` along each axis, `G` in the planes 12, 02 and 01, and `nu` (3, 3).
+
+    `nu[i, j]` is the contraction along j under a stress along i. A modulus is 0 where the solid gives way.
+    """
+    scales = np.sqrt(stiffness.diagonal())
+    scales = np.where(scales > 0, scales, 1)
+    values, vectors = np.linalg.eigh(stiffness / np.outer(scales, scales))
+    # A mechanism is left with a stiffness of the solver's error, and its direction with the root of that.
+    is_stiff = values > max(3 * error, 1e-9)
+    gives_way = (vectors[:, ~is_stiff] ** 2).sum(axis=1) > max(30 * error, 1e-9)
+    compliance = (vectors[:, is_stiff] / values[is_stiff]) @ vectors[:, is_stiff].T / np.outer(scales, scales)
+    moduli = np.divide(1, compliance.diagonal(), out=np.zeros(6), where=~gives_way)
+    undefined = gives_way[:3, None] | gives_way[:3] | np.eye(3, dtype=bool)
+    return {"E": moduli[:3], "G": moduli[3:], "nu": np.where(undefined, np.nan, -compliance[:3, :3] * moduli[:3, None])}

@@ -1,0 +1,1 @@
+"""Linear elasticity on voxels, each a fully integrated trilinear element."""
