@@ -7,15 +7,14 @@ from scalebridge.pipelines.kinds import compose, load_study
 from scalebridge.solvers.materials.isotropic import Isotropic
 from scalebridge.solvers.voxel.elasticity.solid import Solid
 
-SIZES, PACKINGS = (96, 64, 48, 24, 16, 12), 12
-SOLID = Solid([Isotropic.of(25_000, 0.2), Isotropic.of(60_000, 0.25)], "periodic", 1e-5)
+SIZES, PACKINGS = (96, 64, 48, 24, 16), 12
+SOLID = Solid([Isotropic.of(25_000, 0.2), Isotropic.of(60_000, 0.25), Isotropic()], "periodic", 1e-5)
 
 
-def moduli(size):
+def moduli(size, air=0.0):
     """(2, packings) E with cut voxels and with labels."""
-    mix = compose(load_study("concrete-mix", {"size": size})).microstructure
+    mix = compose(load_study("concrete-mix", {"size": size, "voids.fraction": air})).microstructure
     cubes = [mix.draw(0, number) for number in range(PACKINGS)]
-    cubes = [cube._replace(phases=cube.phases[:1]) for cube in cubes]
     return np.array([[SOLID.solve_cut(cube.coverage()).E, SOLID.solve(cube.voxels()).E] for cube in cubes]).T
 
 
@@ -26,7 +25,8 @@ if __name__ == "__main__":
             size,
             *(f"{each.mean():.0f} ± {each.std(ddof=1):.1f}" for each in both),
             np.std(both[0] - found[96][0], ddof=1),
+            f"{moduli(size, 0.02)[0].mean():.0f}",
         ]
         for size, both in found.items()
     ]
-    table(["Size", "E with cut voxels", "E with labels", "Scatter of the difference from 96"], rows)
+    table(["Size", "E with cut voxels", "E with labels", "Scatter of the difference from 96", "E with 2 % air"], rows)

@@ -79,12 +79,14 @@ def against_fans(name, labels, moduli):
 def growth(images):
     rows = []
     for name, (labels, moduli) in images.items():
-        tracemalloc.start()
+        ours(*next(iter(images.values())), tolerance=0.1)
         seconds = []
         for threads in (1, None):
             started = time.perf_counter()
             result = ours(labels, moduli, boundary="mixed", threads=threads)
             seconds.append(time.perf_counter() - started)
+        tracemalloc.start()
+        ours(labels, moduli, tolerance=0.1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         rows.append(
@@ -98,7 +100,9 @@ def main(parts):
     field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(100,) * 3), 3, mode="wrap")
     rock = (field > np.quantile(field, 0.2)).astype(np.uint8)
     images = {"rock with 20 % pores": (rock, [0, 1])}
+    images["fibre mat, 96³"] = (tifffile.imread(HERE.parent / "examples/fibres.tif") == 0).astype(np.uint8), [0, 1]
     sizes = dict(images)
+    ours(rock, [0, 1], tolerance=0.1)
     if ELECTRODE.exists():
         whole = tifffile.imread(ELECTRODE) // 85
         crop, corner = whole[78:178, 78:178, 78:178].copy(), whole[:100, 156:, :100].copy()

@@ -22,6 +22,7 @@ from scalebridge.names import Boundary
 
 MOST_OBSTACLES = 100_000
 Length = Annotated[int, Field(ge=1, le=100_000)]
+Shape = Annotated[list[Length], Field(min_length=1, max_length=3), Listed]
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -76,7 +77,7 @@ class PermeabilityPrior(Section):
 class VoxelStudy(FittedStudy):
     """Generated cells of obstacles, or windows of a scan, for any physics on voxels."""
 
-    size: Annotated[list[Length], Field(min_length=1, max_length=3), Listed] = [64, 64]
+    size: Shape = [64, 64]
     obstacles: RandomObstacles = RandomObstacles()
     porosity: float | None = Field(None, gt=0, lt=1)
     rotation: float = 0

@@ -7,13 +7,13 @@ from pydantic import BeforeValidator, Field
 from scalebridge.configs.base import MOST_REALISATIONS, AnyCase, FittedStudy, Modulus, Section
 from scalebridge.configs.concrete import Cube, ElasticPrior, Grading
 from scalebridge.configs.keys import BARE_MODULUS
-from scalebridge.configs.porous import Scan, VoxelStudy
+from scalebridge.configs.porous import Scan, Shape, VoxelStudy
 from scalebridge.names import ElasticBoundary
 
 Tolerance = Annotated[float, Field(ge=1e-6, le=1e-2)]
 
 
-class Phase(Section):
+class ElasticPhase(Section):
     E: Modulus
     nu: float = Field(gt=-1, lt=0.5)
 
@@ -28,11 +28,11 @@ def _not_bare(value: Any) -> Any:
 
 
 class Matrix(Section):
-    matrix: Annotated[Phase, BeforeValidator(_not_bare)] = Phase(E=25_000, nu=0.2)
+    matrix: Annotated[ElasticPhase, BeforeValidator(_not_bare)] = ElasticPhase(E=25_000, nu=0.2)
 
 
 class Constituents(Matrix):
-    inclusion: Annotated[Phase, BeforeValidator(_not_bare)] = Phase(E=60_000, nu=0.25)
+    inclusion: Annotated[ElasticPhase, BeforeValidator(_not_bare)] = ElasticPhase(E=60_000, nu=0.25)
 
 
 class Voids(Section):
@@ -66,7 +66,7 @@ def _phase(value: Any) -> Any:
 
 
 class ElasticScan(Scan):
-    phases: dict[float, Annotated[Phase | None, BeforeValidator(_phase)]] = {}
+    phases: dict[float, Annotated[ElasticPhase | None, BeforeValidator(_phase)]] = {}
     """None is a void."""
 
     needs_every_phase: ClassVar[bool] = True
@@ -79,6 +79,7 @@ class ElasticScan(Scan):
 class ElasticPorousStudy(VoxelStudy):
     kind: Literal["porous"] = "porous"
     physics: Annotated[Literal["elasticity"], AnyCase] = "elasticity"
+    size: Shape = [32, 32, 32]
     image: ElasticScan | None = None
     material: Matrix = Matrix()
     boundary: Annotated[ElasticBoundary, AnyCase] | None = None

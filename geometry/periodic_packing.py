@@ -11,7 +11,7 @@ from scalebridge.geometry.shapes import Obstacles
 from scalebridge.solvers.kernels.compiled import inlined, kernel
 
 _TRIES = 100
-_MOST_SWEEPS = 2000
+_MOST_SWEEPS, _SWEEPS_TO_GAIN = 2000, 40
 # Spheres are pushed a little further than they must, or the pushing would never end.
 _CLEARANCE = 1.01
 
@@ -98,9 +98,14 @@ def _placed(centres: np.ndarray, radii: np.ndarray, rng: np.random.Generator) ->
 @kernel
 def _pushed_apart(centres: np.ndarray, radii: np.ndarray, moved: np.ndarray) -> bool:
     offset = np.empty(3, np.float32)
-    for _ in range(_MOST_SWEEPS):
+    pushed, before = 0.0, np.inf
+    for sweep in range(1, _MOST_SWEEPS):
         if not moved.any():
             return True
+        if sweep % _SWEEPS_TO_GAIN == 0:
+            if pushed > 0.9 * before:
+                return False
+            pushed, before = 0.0, pushed
         for sphere in np.flatnonzero(moved):
             moved[sphere] = False
             for start in range(0, len(radii), 64):
@@ -114,6 +119,7 @@ def _pushed_apart(centres: np.ndarray, radii: np.ndarray, moved: np.ndarray) -> 
                         offset[axis] = _nearest(centres[axis, other] - centres[axis, sphere])
                     distance = np.sqrt(offset[0] ** 2 + offset[1] ** 2 + offset[2] ** 2) + 1e-9
                     push = (radii[sphere] + radii[other]) * _CLEARANCE / distance - 1
+                    pushed += push
                     # The smaller one gives way.
                     own = radii[other] ** 3 / (radii[sphere] ** 3 + radii[other] ** 3)
                     for axis in range(3):

@@ -4,6 +4,8 @@ import math
 import re
 from typing import TYPE_CHECKING
 
+from scalebridge.names import VOIGT_ORDER
+
 if TYPE_CHECKING:
     from scalebridge.pipelines.case import Case
     from scalebridge.pipelines.results import Calibration
@@ -58,7 +60,7 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
 
 def stiffness_tables(result: "Stiffness") -> list[list[list[str]]]:
     """Each with a header row."""
-    order, directional, bounds = ["00", "11", "22", "12", "02", "01"], result.directional, result.bounds.values()
+    order, directional, bounds = VOIGT_ORDER, result.directional, result.bounds.values()
     # Digits below the solver's error mean nothing, and would hide the entries that do.
     shown = result.stiffness * (abs(result.stiffness) > result.error * result.stiffness.max())
     tensor = [["MPa", *order], *([name, *map(number, row + 0.0)] for name, row in zip(order, shown, strict=True))]

@@ -11,6 +11,9 @@ ElasticBoundary = Literal["mixed", "periodic", "displacement"]
 """`mixed`: as if the image were mirrored along every axis and then repeated. `periodic`: repeated as it is.
 `displacement`: every node of the walls follows the mean strain."""
 
+VOIGT_ORDER = ("00", "11", "22", "12", "02", "01")
+"""The array axes of a strain's or a stress's six entries."""
+
 SerialBackend = Literal["auto", "petsc", "scipy"]
 """`auto` is our own kernels."""
 Backend = Literal[SerialBackend, "mpi"]

@@ -11,16 +11,16 @@ from scalebridge.translation import translated_errors
 if TYPE_CHECKING:
     import numpy as np
 
-    from scalebridge.readers.materials import Phase
+    from scalebridge.readers.materials import TypedPhase
     from scalebridge.readers.scans import ImageOptions
 
 
 @translated_errors()
 def stiffness(
     image: "str | os.PathLike[str] | np.ndarray",
-    phases: "Mapping[float, Phase] | None" = None,
+    phases: "Mapping[float, TypedPhase] | None" = None,
     *,
-    solid: "Phase" = None,
+    solid: "TypedPhase" = None,
     pore: float | Sequence[float] | None = None,
     below: float | None = None,
     above: float | None = None,

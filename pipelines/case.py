@@ -90,7 +90,7 @@ class Case:
     def sample(self, count: int, seed: int | None = None) -> "pd.DataFrame":
         table = self.posterior.sample(count, seed)
         return (
-            table.assign(**engineering_constants(table.K.to_numpy(), table.G.to_numpy()))
+            table.assign(**engineering_constants(table.K.to_numpy(), table.G.to_numpy(), self.statistics["G"].mean))
             if self.draws_implied
             else table
         )

@@ -75,7 +75,10 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
 
 def _implied(draws: np.ndarray) -> dict[str, Statistics]:
     """By the first two parameters, K and G. ν is of the draws that have any stiffness."""
-    constants = {name: each[np.isfinite(each)] for name, each in engineering_constants(*draws.T[:2]).items()}
+    constants = {
+        name: each[np.isfinite(each)]
+        for name, each in engineering_constants(draws[:, 0], draws[:, 1], draws[:, 1].mean()).items()
+    }
     return {name: Statistics.of(each) for name, each in constants.items() if len(each)}
 
 

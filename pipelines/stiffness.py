@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any, get_args
+
+import numpy as np
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.folder import Folder
@@ -14,7 +17,7 @@ from scalebridge.names import ElasticBoundary
 from scalebridge.pipelines.ownership import Destination
 from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.images.stored import product
-from scalebridge.readers.materials import Phase, young_and_poisson
+from scalebridge.readers.materials import TypedPhase, young_and_poisson
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
 from scalebridge.solvers.materials.isotropic import Isotropic
@@ -47,8 +50,8 @@ class ImageSolid:
     @classmethod
     def of(
         cls,
-        phases: Mapping[float, Phase],
-        solid: Phase,
+        phases: Mapping[float, TypedPhase],
+        solid: TypedPhase,
         pores: PhaseChoice,
         options: ImageOptions,
         boundary: ElasticBoundary,
@@ -88,18 +91,18 @@ class ImageSolid:
         return result
 
     def _read(self, source: ImageSource, further_bytes: int) -> tuple[VoxelImage, ScanReading]:
-        def needed(shape: Sequence[int], voxel: Sequence[float], solid_share: float = 0.0) -> int:
-            return least_bytes(shape, voxel, solid_share, self.fields, further_bytes)
+        def needed(shape: Sequence[int], voxel: Sequence[float], solid: np.ndarray | bool = False) -> int:
+            return least_bytes(shape, voxel, solid, self.fields) + prod(shape) * further_bytes
 
         image, reading = read_image(source, self.choice, self.options, needed)
         if image.mask is not None:
             image = image.part(inscribed_box(image.mask)).cropped()
             note = f"Walls carry the load, so a box of {product(image.shape)} within the specimen was solved."
             reading = replace(reading, notes=(*reading.notes, note))
-        share = sum(image.share(label) for label, phase in enumerate(self.solid.phases) if phase.E)
+        solid = np.array([phase.E > 0 for phase in self.solid.phases])[image.labels]
         job = f"the stiffness of this image of {product(image.shape)}"
-        require_memory(needed(image.shape, image.edges, share), job, "take a part with --crop, or use a larger machine")
+        require_memory(needed(image.shape, image.edges, solid), job, "take a part with --crop, or use a larger machine")
         return image, reading
 
     def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStiffness:
-        return ImageStiffness(**vars(self.solid.solve(image, self.fields, usable_memory())), reading=reading)
+        return ImageStiffness(**vars(self.solid.solve_for_moduli(image, self.fields, usable_memory())), reading=reading)

@@ -90,7 +90,7 @@ def other_stress_unit(sheet: Sheet) -> str | None:
     """One that is not MPa, anywhere in the sheet: in a title, say, or a column of units."""
     cells = dict.fromkeys(chain(sheet.titles, sheet.header, *(row.cells for row in sheet.rows)))
     units = (match[0] for cell in cells for match in _STRESS_IN_TEXT.finditer(cell))
-    return next((unit for unit in units if _STRESS.get(_unit(unit)) != 1), None)
+    return next((unit for unit in units if MEGAPASCALS.get(_unit(unit)) != 1), None)
 
 
 def named_column(name: str, header: list[str]) -> Column:

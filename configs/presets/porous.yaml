@@ -2,7 +2,8 @@
 kind: porous
 realisations: 1000
 seed: 0
-size: [64, 64]  # three numbers give spheres in 3-D
+# size: [64, 64]  # three numbers give spheres in 3-D
+# physics: elasticity  # the stiffness of a solid with these as its pores, at 32 x 32 x 32
 obstacles: {count: 9, radii: [0.06, 0.14], wrapped: true}
 # boundary: periodic  # or brownian, sealed
 # To use windows of a scan instead:

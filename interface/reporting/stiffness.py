@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import stiffness_tables
+from scalebridge.names import VOIGT_ORDER
 from scalebridge.reporting.fields import density_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.vtk import VTK_FILE, image_data
 from scalebridge.solvers.materials.elasticity import von_mises
-from scalebridge.solvers.voxel.elasticity.results import ORDER
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.stiffness import ImageStiffness
@@ -26,7 +26,7 @@ def publish_stiffness(result: "ImageStiffness", draft: Draft) -> None:
     write_summary(draft, result.summary())
     order, fields = _FOR_PARAVIEW[len(result.shape)], result.fields
     arrays = {"E": np.array([phase.E for phase in result.phases], np.float32)[fields.labels][..., None]}
-    for load, name in enumerate(ORDER):
+    for load, name in enumerate(VOIGT_ORDER):
         arrays[f"strain_{name}"] = fields.strain[load][..., order] * _TENSOR_FROM_ENGINEERING
         arrays[f"stress_{name}"] = fields.stress(load)[..., order]
     draft.write(VTK_FILE, image_data(result.shape, result.reading.voxel, arrays))
@@ -44,7 +44,7 @@ def _sections(result: "ImageStiffness") -> Figure:
     assert result.fields
     figure, axes = panels(6, 3, (3.6, 3.0))
     is_solid = np.array([phase.E > 0 for phase in result.phases])[result.fields.labels]
-    for load, (axis, name) in enumerate(zip(axes, ORDER, strict=True)):
+    for load, (axis, name) in enumerate(zip(axes, VOIGT_ORDER, strict=True)):
         stress, solid = von_mises(result.fields.stress(load)) / 1000, is_solid
         if solid.ndim == 3:
             cut = min((other for other in range(3) if str(other) not in name), key=lambda other: solid.shape[other])

@@ -12,6 +12,10 @@ from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 
 _MOST_SPHERES = 50_000
+_ON_THE_GRID = (
+    "The grid's own error is not part of the scatter: about 0.1 % for the default mix, and more for coarser voxels, "
+    "many voids or a high contrast. A run with twice the `size` shows it."
+)
 _FEWEST_VOXELS_ACROSS = 1.3
 
 
@@ -50,4 +54,4 @@ class Mix(Microstructure):
 
     def remarks(self, case: int) -> Remarks:
         note = "The scatter is that of the grains' arrangement in this cube alone. Real batches also vary in their mix."
-        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, (note,))
+        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, (note, _ON_THE_GRID))

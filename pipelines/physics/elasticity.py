@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from scalebridge.configs.solids import ElasticPorousStudy, MixStudy, Phase
+from scalebridge.configs.solids import ElasticPhase, ElasticPorousStudy, MixStudy
 from scalebridge.ensemble.experiment import Output
 from scalebridge.errors import InputError
 from scalebridge.geometry.coverage import Coverable
 from scalebridge.geometry.image import Voxelisable
+from scalebridge.names import VOIGT_ORDER
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
-from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss
-from scalebridge.solvers.voxel.elasticity.results import ORDER
+from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss, with_porosity
 from scalebridge.solvers.voxel.elasticity.solid import Solid, most_bytes
 
 
@@ -26,12 +26,12 @@ class Elasticity(Physics):
         if not self.stiffest.G:
             raise InputError("every phase is a void, so there is nothing to solve")
         self.outputs = {
-            "stiffness": Output({"row": 6, "column": 6}, "MPa", "for engineering shear strains", bounds=(0, None)),
+            "stiffness": Output({"row": 6, "column": 6}, "MPa", "for engineering shear strains"),
             "K": Output({}, "MPa", "bulk modulus of the nearest isotropic tensor", bounds=(0, self.stiffest.K)),
             "G": Output({}, "MPa", "its shear modulus", bounds=(0, self.stiffest.G)),
             "porosity": Output({}, "1", "share of voids", bounds=(0, 1)),
         }
-        self.coordinates = dict.fromkeys(("row", "column"), ORDER)
+        self.coordinates = dict.fromkeys(("row", "column"), VOIGT_ORDER)
 
     @cached_property
     def _fractions(self) -> np.ndarray:
@@ -49,19 +49,23 @@ class Elasticity(Physics):
             solid.solve_cut(specimen.coverage()) if isinstance(specimen, Coverable) else solid.solve(specimen.voxels())
         )
         porosity = result.fractions @ [not phase.G for phase in solid.phases]
-        return {"stiffness": result.stiffness, "K": result.K, "G": result.G, "porosity": porosity}
+        # Rounding must not take a solid of one phase beside its own moduli.
+        moduli = np.where(
+            np.isclose(result.isotropic, self.stiffest, rtol=1e-6, atol=0), self.stiffest, result.isotropic
+        )
+        return {"stiffness": result.stiffness, "K": moduli[0], "G": moduli[1], "porosity": porosity}
 
     def remarks(self, outputs: Arrays) -> Remarks:
-        lower, upper = hashin_shtrikman(self._solid.phases, self._fractions)
-        facts = {"boundary": self._solid.boundary, "porosity": float(outputs["porosity"].mean())}
+        is_void, porosity = np.array([not phase.G for phase in self._solid.phases]), float(outputs["porosity"].mean())
+        # Each specimen has a porosity of its own.
+        lower, upper = hashin_shtrikman(self._solid.phases, with_porosity(self._fractions, is_void, porosity))
+        facts = {"boundary": self._solid.boundary, "porosity": porosity}
         notes = [
             "K, G, E and ν are those of each specimen's nearest isotropic tensor; the store has the whole one. For an "
             f"isotropic body of these phases, the Hashin–Shtrikman bounds on E are {lower.E:.5g} to {upper.E:.5g} MPa."
         ]
         if len(self._microstructure.largest) == 2:
-            notes.append(
-                "The specimens are 2-D, and so stand for long parallel pores: give `size` three numbers for 3-D."
-            )
+            notes.append("The specimens are 2-D: long parallel pores. K, G and E include the stiffness along them.")
         return Remarks({**facts, "hashin_shtrikman": [lower.E, upper.E]}, tuple(notes))
 
     def picture(self, specimen: Voxelisable, which: str) -> Picture:
@@ -79,5 +83,5 @@ def of_porous_solid(study: ElasticPorousStudy, microstructure: Microstructure) -
     return Elasticity(Solid(phases, study.conditions, study.tolerance), microstructure)
 
 
-def _isotropic(phases: Sequence[Phase | None]) -> list[Isotropic]:
+def _isotropic(phases: Sequence[ElasticPhase | None]) -> list[Isotropic]:
     return [Isotropic.of(phase.E, phase.nu) if phase else Isotropic() for phase in phases]

@@ -12,6 +12,13 @@ def nearest_isotropic(stiffness: np.ndarray) -> Isotropic:
     return Isotropic(float((mandel * VOLUMETRIC).sum() / 3), float((mandel * DEVIATORIC).sum() / 10))
 
 
+def softest_share(stiffness: np.ndarray) -> float:
+    """The least eigenvalue over the strains that are resisted at all, once their own stiffnesses are scaled to 1."""
+    resisted = stiffness.diagonal() > 0
+    scales = np.sqrt(stiffness.diagonal()[resisted])
+    return float(np.linalg.eigvalsh(stiffness[resisted][:, resisted] / np.outer(scales, scales)).min(initial=1))
+
+
 def directional_moduli(stiffness: np.ndarray, error: float = 0.0) -> dict[str, np.ndarray]:
     """Under one stress at a time: `E` along each axis, `G` in the planes 12, 02 and 01, and `nu` (3, 3).
 

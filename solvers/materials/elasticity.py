@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 ENTRIES = ("xx", "yy", "zz", "yz", "xz", "xy")
+ENTRY_AT = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])
 VOLUMETRIC = np.outer([1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0]) / 3
 DEVIATORIC = np.eye(6) - VOLUMETRIC
 VOIGT_TO_MANDEL = np.sqrt(np.outer([1, 1, 1, 2, 2, 2], [1, 1, 1, 2, 2, 2]))
@@ -25,15 +26,15 @@ CONSTANTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """From rows of log K and log G to the logarithm of each modulus, and to log((1 + ν)/(½ − ν))."""
 
 
-def engineering_constants(bulk: np.ndarray, shear: np.ndarray) -> dict[str, np.ndarray]:
-    """E and ν. Where there is no stiffness, ν is NaN."""
-    total = np.where(bulk + shear > 0, 3 * bulk + shear, np.nan)
+def engineering_constants(bulk: np.ndarray, shear: np.ndarray, typical: float) -> dict[str, np.ndarray]:
+    """E and ν. Where a modulus is as nothing beside the `typical` one, E is 0 and ν is NaN."""
+    total = np.where(np.minimum(bulk, shear) > 1e-6 * typical, 3 * bulk + shear, np.nan)
     return {"E": np.nan_to_num(9 * bulk * shear / total), "nu": (3 * bulk - 2 * shear) / (2 * total)}
 
 
 def strain_tensors(loads: Iterable[Sequence[float]], strain: float = 1.0) -> np.ndarray:
     """(loads, 3, 3) from six entries each, times `strain`."""
-    return strain * np.array(list(loads), dtype=float)[:, [[0, 5, 4], [5, 1, 3], [4, 3, 2]]]
+    return strain * np.array(list(loads), dtype=float)[:, ENTRY_AT]
 
 
 def mandel_basis() -> np.ndarray:

@@ -1,7 +1,7 @@
 """Isotropic solids, and the bounds on any mixture of them. Moduli are in MPa."""
 
 from collections.abc import Sequence
-from math import inf, nan
+from math import nan
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,8 +20,8 @@ class Isotropic(NamedTuple):
 
     @classmethod
     def of(cls, young: float, poisson: float) -> Self:
-        if not 0 <= young < inf:
-            raise ProblemError(f"Young's modulus must be a finite number, zero or more, not {young:g}")
+        if not 0 <= young < 1e30:
+            raise ProblemError(f"Young's modulus must be zero or more, and below 1e30, not {young:g}")
         if not -1 < poisson < 0.5:
             raise ProblemError(
                 f"Poisson's ratio must lie between −1 and 0.5, not {poisson:g}: for a rubber, take 0.49 or so"
@@ -84,3 +84,9 @@ def _mixed(moduli: np.ndarray, shares: np.ndarray, constraint: np.ndarray) -> np
     weights = shares[..., None] / np.maximum(moduli + constraint[..., None, :], 1e-200)
     mean = (weights * moduli).sum(axis=-2) / weights.sum(axis=-2)
     return mean * (mean > 1e-100)
+
+
+def with_porosity(fractions: np.ndarray, is_void: np.ndarray, porosity: float) -> np.ndarray:
+    """The solids keep their proportions."""
+    solids = fractions * ~is_void if fractions @ ~is_void else 1.0 * ~is_void
+    return solids / solids.sum() * (1 - porosity) + is_void / max(is_void.sum(), 1) * porosity

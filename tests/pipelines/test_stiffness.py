@@ -144,3 +144,26 @@ def test_the_truss_says_what_solid_its_bars_are(tmp_path):
     case = scalebridge.upscale("concrete", tmp_path, study).summary()["cases"][0]
     assert case["posterior"]["E"]["mean"] == pytest.approx(10_000 * case["solid_per_bar_modulus"], rel=1e-4)
     assert "amount to a solid of" in (tmp_path / "report.html").read_text()
+
+
+def test_the_bounds_of_generated_pores_are_for_their_mean_porosity(tmp_path):
+    study = {"physics": "elasticity", "size": [10] * 3, "porosity": 0.3, "realisations": 10, "workers": 0}
+    facts = scalebridge.upscale("porous", tmp_path, study).cases[0].facts
+    assert facts["hashin_shtrikman"] == pytest.approx([0, 25_000 * (1 - facts["porosity"]) / (1 + facts["porosity"])])
+
+
+def test_a_mix_of_mortar_alone_is_that_mortar(tmp_path):
+    mortar = {"fraction": 0, "material.matrix": {"E": 70_000, "nu": 0.3}, "size": 8, "realisations": 40}
+    case = scalebridge.upscale("concrete-mix", tmp_path, MIX | mortar).cases[0]
+    assert (case.implied["E"].mean, case.implied["nu"].mean) == pytest.approx((70_000, 0.3))
+    assert case.check.verdict != "failed"
+
+
+def test_windows_without_stiffness_give_no_poissons_ratio(tmp_path):
+    np.save(tmp_path / "a.npy", grains((40, 40, 40), 3) < 0.2)
+    study = {"physics": "elasticity", "image": tmp_path / "a.npy", "windows": 6, "realisations": 40, "workers": 0}
+    result = scalebridge.upscale("porous", tmp_path / "run", study)
+    bulk, shear = (stored(tmp_path / "run", name).ravel() for name in "KG")
+    assert 0.1 < np.mean(shear == 0) < 0.9
+    own = ((3 * bulk - 2 * shear)[shear > 0] / (6 * bulk + 2 * shear)[shear > 0]).std()
+    assert result.cases[0].implied["nu"].std < 2 * own + 0.02

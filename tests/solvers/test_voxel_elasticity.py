@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import tifffile
@@ -9,8 +11,8 @@ from support import reference_data
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.solvers.errors import NotConvergedError
 from scalebridge.solvers.materials.isotropic import Isotropic
-from scalebridge.solvers.voxel.elasticity import equilibrium
-from scalebridge.solvers.voxel.elasticity.solid import Solid
+from scalebridge.solvers.voxel.elasticity import equilibrium, multigrid
+from scalebridge.solvers.voxel.elasticity.solid import Solid, least_bytes
 
 BOUNDARIES = ["mixed", "periodic", "displacement"]
 VOID_AND_SOLID = [(0, 0.3), (10, 0.3)]
@@ -144,3 +146,53 @@ def test_an_unconverged_solve_is_an_error(monkeypatch):
     monkeypatch.setattr(equilibrium, "_MOST_STEPS", 4)
     with pytest.raises(NotConvergedError):
         solve(grains((16, 16, 16), 1) > 0, VOID_AND_SOLID)
+
+
+def test_every_level_is_shared_among_threads_without_changing_a_bit(monkeypatch):
+    monkeypatch.setattr(multigrid, "_SMALLEST_SHARED", 0)
+    labels = grains((75, 10, 9), 1.5) > -0.3
+    alone, shared = (solve(labels, VOID_AND_SOLID, threads=threads).stiffness for threads in (1, 3))
+    assert np.array_equal(alone, shared)
+
+
+def test_the_coarse_levels_keep_the_steps_from_growing_with_the_image():
+    small, large = (
+        solve(grains((edge,) * 3, edge / 12) > -0.5, VOID_AND_SOLID, "mixed").iterations for edge in (21, 63)
+    )
+    assert large <= min(1.3 * small, 25)
+
+
+@pytest.mark.parametrize(
+    ("shape", "solid", "edges"),
+    [
+        ((48,) * 3, 0.15, None),
+        ((48,) * 3, 0.4, None),
+        ((48,) * 3, 1, None),
+        ((48,) * 3, 0.9, (4, 4, 1)),
+        ((300, 300), 0.8, None),
+    ],
+)
+def test_the_memory_estimate_covers_the_peak(shape, solid, edges):
+    labels = np.random.default_rng(0).random(shape) < solid
+    options = {"edges": edges, "tolerance": 0.1, "memory": 0}
+    solve(labels[:8, :8], VOID_AND_SOLID, **options)
+    tracemalloc.start()
+    solve(labels, VOID_AND_SOLID, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= least_bytes(shape, edges or (1,), labels, False) <= 1.6 * peak
+
+
+@pytest.mark.parametrize("boundary", ["mixed", "periodic"])
+def test_rigid_discs_in_a_rubber(boundary):
+    labels, phases = grains((40, 40), 3) > 0.7, [(1, 0.49), (70_000, 0.2)]
+    exact = reference(labels[..., None].astype(int), phases, boundary)
+    assert solve(labels, phases, boundary).stiffness.diagonal() == pytest.approx(exact.diagonal(), rel=1e-3)
+
+
+def test_a_diagonal_lattice_bends_under_a_stress_along_an_axis():
+    i, j = np.indices((160, 160))
+    lattice = (((i + j) % 160 < 2) | ((i - j) % 160 < 2)).astype(np.uint8)
+    found = Solid([Isotropic.of(*each) for each in VOID_AND_SOLID], "periodic").solve_for_moduli(VoxelImage(lattice))
+    exact = reference(lattice[..., None], VOID_AND_SOLID, "periodic")
+    assert found.directional["E"] == pytest.approx(1 / np.linalg.inv(exact).diagonal()[:3], rel=0.01)

@@ -12,14 +12,14 @@ import numpy as np
 from scalebridge.geometry.connectivity import join, root
 from scalebridge.solvers.kernels.compiled import inlined, kernel
 from scalebridge.solvers.voxel.elasticity.element import BITS, CORNERS, per_lame, row_sums
-from scalebridge.solvers.voxel.elasticity.mesh import Mesh, node_scales
+from scalebridge.solvers.voxel.elasticity.mesh import HexMesh, node_scales
 
 # Below 2, where Jacobi's step would stop converging.
 _DAMPING = 1.8
 _EVEN_ENOUGH = 1.5
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """What only the making of the next level needs."""
 
     widths: list[np.ndarray]
@@ -49,7 +49,7 @@ def scales_of(corners: np.ndarray, materials: np.ndarray, matrices: np.ndarray, 
     return node_scales(corners, materials, (np.abs(matrices) @ row_sums(flat)).max(axis=1), nodes, _DAMPING)
 
 
-def coarsened(mesh: Mesh, grid: Grid) -> tuple[Mesh, Grid, Transfer]:
+def coarsened(mesh: HexMesh, grid: CellGrid) -> tuple[HexMesh, CellGrid, Transfer]:
     finest = min(widths.mean() for widths in grid.widths if len(widths) > 1)
     # Point smoothing leaves the error rough along a long edge, which must wait for the others.
     groups = [_paired(each) if each.mean() <= _EVEN_ENOUGH * finest else np.arange(len(each)) for each in grid.widths]
@@ -77,8 +77,8 @@ def coarsened(mesh: Mesh, grid: Grid) -> tuple[Mesh, Grid, Transfer]:
     lame, matrices = _averaged(grid.lame, mesh.materials, parents, shapes, factors)
     materials, walls = np.arange(len(cells), dtype=np.int32), _walls(mesh.walls, transfer, nodes, first_nodes[-1])
     scales = scales_of(nodes, materials, matrices, len(walls), flat)
-    coarse = Mesh(nodes, materials, matrices, scales, walls, first_elements, first_nodes)
-    return coarse, Grid(widths, cells, lame), transfer
+    coarse = HexMesh(nodes, materials, matrices, scales, walls, first_elements, first_nodes)
+    return coarse, CellGrid(widths, cells, lame), transfer
 
 
 def _paired(widths: np.ndarray) -> np.ndarray:

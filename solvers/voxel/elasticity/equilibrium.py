@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scalebridge.solvers.errors import NotConvergedError
 from scalebridge.solvers.kernels.compiled import kernel
-from scalebridge.solvers.linear.interface import not_converged
-from scalebridge.solvers.voxel.elasticity.multigrid import Level
+from scalebridge.solvers.voxel.elasticity.factorised import is_factorisable
+from scalebridge.solvers.voxel.elasticity.multigrid import MeshLevel
 
 _MOST_STEPS = 2000
+_STEPS_BEFORE_FACTORISING, _MOST_REFINEMENTS = 200, 6
 _FEWEST_STEPS = 3
 _SAFETY = 3.0
 _ROUNDING = 1e-13
@@ -41,10 +43,11 @@ class Relaxed(NamedTuple):
     steps: int
 
 
-def relax(level: Level, loading: np.ndarray, imposed: np.ndarray, target: Target, largest: float) -> Relaxed:
+def equilibrate(level: MeshLevel, loading: np.ndarray, imposed: np.ndarray, target: Target, largest: float) -> Relaxed:
     """Solve the level's lanes from rest. `largest` is twice the highest energy of the loads before them."""
     vectors, falls = level.vectors, list[np.ndarray]()
     vectors.solution.fill(0)
+    patience = _STEPS_BEFORE_FACTORISING if is_factorisable(level.mesh) else np.inf
     errors = expected = np.full(len(level.lanes), np.inf)
     while True:
         stresses = level.balance(loading, imposed)
@@ -53,6 +56,13 @@ def relax(level: Level, loading: np.ndarray, imposed: np.ndarray, target: Target
         errors = np.minimum(errors * target.caution + np.abs(start - expected), np.abs(start))
         if (errors <= target.allowed(start, largest)).all():
             return Relaxed(stresses, work, errors, len(falls))
+        if len(falls) >= patience:
+            # What the last correction gained bounds what is left.
+            if len(falls) > patience + _MOST_REFINEMENTS:
+                raise _not_converged(target, len(falls))
+            falls.append(level.solve_directly())
+            expected, errors = start - falls[-1], np.abs(falls[-1]) / target.caution
+            continue
         expected = start
         noise = _ROUNDING * np.abs(start)
         for fall in level.steps(noise):
@@ -62,13 +72,22 @@ def relax(level: Level, loading: np.ndarray, imposed: np.ndarray, target: Target
             # Steps beyond the end would chase rounding errors along the free motions of loose grains.
             noise[np.minimum(errors * target.caution, expected) < 1e-2 * allowed] = np.inf
             if len(falls) > _MOST_STEPS or not np.isfinite(expected).all():
-                raise not_converged(
-                    float((np.minimum(errors, expected) / allowed).max() * target.tolerance), target.tolerance
-                )
+                raise _not_converged(target, len(falls))
+            if len(falls) >= patience:
+                vectors.solution.fill(0)
+                errors = np.full_like(errors, np.inf)
+                break
             if (np.minimum(errors * target.caution, expected) <= 0.9 * allowed).all() or (
                 expected < _DEEPEST_FALL * start
             )[start > allowed].any():
                 break
+
+
+def _not_converged(target: Target, steps: int) -> NotConvergedError:
+    return NotConvergedError(
+        f"the solve did not reach the tolerance of {target.tolerance:g} in {steps} steps: raise it (not for fields), "
+        "or ease what slows the solve, such as a ν near 0.5, a high contrast or very uneven voxels"
+    )
 
 
 def _remaining(falls: Sequence[np.ndarray]) -> np.ndarray:

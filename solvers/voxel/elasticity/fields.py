@@ -3,14 +3,13 @@
 import numpy as np
 
 from scalebridge.solvers.kernels.compiled import kernel
-from scalebridge.solvers.voxel.elasticity.mesh import Mesh
-
-_ENTRY = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])
+from scalebridge.solvers.materials.elasticity import ENTRY_AT
+from scalebridge.solvers.voxel.elasticity.mesh import HexMesh
 
 
 @kernel
 def strain_field(
-    mesh: Mesh, solution: np.ndarray, lane: int, load: int, loads: np.ndarray, edges: np.ndarray, strain: np.ndarray
+    mesh: HexMesh, solution: np.ndarray, lane: int, load: int, loads: np.ndarray, edges: np.ndarray, strain: np.ndarray
 ) -> None:
     """Add to `strain` (*shape, 6) each element's mean, with engineering shears, under the unit strain `load`."""
     rows, element = strain.reshape(-1, 6), 0
@@ -23,5 +22,5 @@ def strain_field(
             for axis in range(3):
                 slope = mesh.scales[node] * (2 * (corner >> (2 - axis) & 1) - 1) / (4 * edges[axis])
                 for component in range(3):
-                    rows[voxel, _ENTRY[axis, component]] += slope * solution[node, component, lane]
+                    rows[voxel, ENTRY_AT[axis, component]] += slope * solution[node, component, lane]
         element += 1

@@ -11,7 +11,7 @@ from scalebridge.solvers.voxel.elasticity.element import BITS, STRAINS
 
 ALL_LOADS = 63
 """Bit n is the nth unit strain."""
-_AXES = [(0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1)]
+_AXES = [np.argwhere(strain)[0].tolist() for strain in STRAINS]
 
 
 def free_components(boundary: ElasticBoundary) -> np.ndarray:

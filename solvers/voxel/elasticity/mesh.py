@@ -7,7 +7,7 @@ import numpy as np
 from scalebridge.solvers.kernels.compiled import inlined, kernel
 
 
-class Mesh(NamedTuple):
+class HexMesh(NamedTuple):
     """Elements are in the order of their layers along axis 0, and nodes in the order in which they touch them."""
 
     corners: np.ndarray

@@ -8,9 +8,10 @@ import numpy as np
 from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.kernels.lanes import WIDTH, aligned_zeros
 from scalebridge.solvers.voxel.elasticity import sweeps
-from scalebridge.solvers.voxel.elasticity.coarsening import Grid, Transfer, coarsened
-from scalebridge.solvers.voxel.elasticity.mesh import Mesh
-from scalebridge.solvers.voxel.elasticity.sweeps import BLOCK, Vectors
+from scalebridge.solvers.voxel.elasticity.coarsening import CellGrid, Transfer, coarsened
+from scalebridge.solvers.voxel.elasticity.factorised import corrections
+from scalebridge.solvers.voxel.elasticity.mesh import HexMesh
+from scalebridge.solvers.voxel.elasticity.sweeps import BLOCK, LoadVectors
 
 # Loose and hinged grains make the matrices singular, and rounding would send them off along their free motions. So a
 # coarse matrix gets a shift, well below its smoothest mode, and a step on the finest counts on some least curvature.
@@ -22,13 +23,13 @@ _REPEATED_LEVELS = 3
 
 
 @dataclass(frozen=True)
-class Hierarchy:
-    meshes: list[Mesh]
+class MeshHierarchy:
+    meshes: list[HexMesh]
     transfers: list[Transfer]
     shifts: list[float]
 
     @classmethod
-    def of(cls, mesh: Mesh, grid: Grid) -> "Hierarchy":
+    def of(cls, mesh: HexMesh, grid: CellGrid) -> "MeshHierarchy":
         meshes, transfers, shifts = [mesh], [], [0.0]
         while max(map(len, grid.widths)) > _FEWEST_CELLS:
             mesh, grid, transfer = coarsened(mesh, grid)
@@ -38,26 +39,26 @@ class Hierarchy:
         return cls(meshes, transfers, shifts)
 
     def bytes_needed(self, width: int) -> int:
-        """With the vectors of a `Level`."""
+        """With the vectors of a `MeshLevel`."""
         own = sum(array.nbytes for part in (*self.meshes, *self.transfers) for array in part)
-        return own + sum(len(mesh.scales) for mesh in self.meshes) * len(Vectors._fields) * 3 * 4 * width
+        return own + sum(len(mesh.scales) for mesh in self.meshes) * len(LoadVectors._fields) * 3 * 4 * width
 
 
-class Level:
+class MeshLevel:
     """One mesh with its vectors, and the levels below it."""
 
-    def __init__(self, hierarchy: Hierarchy, width: int, crew: Crew, inner_steps: int, depth: int = 0) -> None:
+    def __init__(self, hierarchy: MeshHierarchy, width: int, crew: Crew, inner_steps: int, depth: int = 0) -> None:
         self.mesh = mesh = hierarchy.meshes[depth]
         nodes = len(mesh.scales)
         self.lanes, self._blocks, self._shift = (0,) * width, -(-nodes // BLOCK), hierarchy.shifts[depth]
-        self.vectors = Vectors(*(aligned_zeros(self._blocks * BLOCK, 3, width=width) for _ in Vectors._fields))
+        self.vectors = LoadVectors(*(aligned_zeros(self._blocks * BLOCK, 3, width=width) for _ in LoadVectors._fields))
         self._crew = crew if nodes >= _SMALLEST_SHARED else Crew(1)
         self._sums, self._phases = np.zeros((self._blocks, 2, WIDTH)), _phases(len(mesh.first_elements) - 1)
         self._held, self._free = np.flatnonzero(mesh.walls), np.ones((8, 3, width), np.float32)
         self._coarse, self._inner_steps = None, inner_steps
         if depth < len(hierarchy.transfers):
             self._coarse, self._transfer = (
-                Level(hierarchy, width, crew, inner_steps, depth + 1),
+                MeshLevel(hierarchy, width, crew, inner_steps, depth + 1),
                 hierarchy.transfers[depth],
             )
             # A second step must not cost more than the level above, and far down it gains nothing.
@@ -105,6 +106,13 @@ class Level:
             length, earlier = _ratio(slope, np.maximum(curvature, _LEAST_CURVATURE * self._sum(0))), slope
             self._crew.share(self._blocks, sweeps.advance, vectors, self._spread(length), self._shift, self._sums)
             yield length * (2 * slope - length * curvature)
+
+    def solve_directly(self) -> np.ndarray:
+        """Correct the solution, given its residual. Returns by how much xᵀAx − 2bᵀx falls."""
+        vectors, nodes = self.vectors, len(self.mesh.scales)
+        change = corrections(self.mesh, self._free, vectors.residual)
+        vectors.solution[:nodes] += change
+        return (change * vectors.residual[:nodes]).sum(axis=(0, 1))
 
     def _new_direction(self, square: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """Jacobi's step, the coarse correction and Jacobi's step again, added to what is kept of the last direction.

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from scalebridge.names import ElasticBoundary
+from scalebridge.names import VOIGT_ORDER, ElasticBoundary
 from scalebridge.solvers.materials.anisotropy import directional_moduli, nearest_isotropic
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss
 
-ORDER = ("00", "11", "22", "12", "02", "01")
 MEANING = (
-    f"Moduli are in MPa. The stiffness is in the order {', '.join(ORDER)} of the array axes, for engineering shear "
-    "strains. K, G, E and ν are those of the nearest isotropic tensor."
+    f"Moduli are in MPa. The stiffness is in the order {', '.join(VOIGT_ORDER)} of the array axes, for engineering "
+    "shear strains. K, G, E and ν are those of the nearest isotropic tensor."
 )
 
 
 @dataclass(frozen=True)
 class ElasticFields:
-    """Means over each voxel, under each of the six unit mean strains. Entries are in the ORDER too."""
+    """Means over each voxel, under each of the six unit mean strains. Entries are in the VOIGT_ORDER too."""
 
     strain: np.ndarray
     """(6, *shape, 6) with engineering shears; 0 in voids."""
@@ -41,7 +40,7 @@ class Stiffness:
     fractions: np.ndarray
     """Of the volume, for each of the phases."""
     stiffness: np.ndarray
-    """(6, 6) in MPa, in the ORDER of the array axes, for engineering shear strains."""
+    """(6, 6) in MPa, in the VOIGT_ORDER of the array axes, for engineering shear strains."""
     error: float
     """Estimated error of any entry from stopping the solver, over the largest. The image's resolution adds its own."""
     iterations: int
@@ -74,9 +73,10 @@ class Stiffness:
         lines = [MEANING, f"The solver's error is about {self.error:.0e} of the largest entry."]
         if len(self.shape) == 2:
             lines.append(
-                "Plane strain: the body is the same all along axis 2. Rows 00, 11 and 01 are its in-plane law."
+                "Plane strain: the body is the same all along axis 2. Rows 00, 11 and 01 are its in-plane law. "
+                "K, G, E and ν include its stiffness along axis 2."
             )
-        if loose := [name for name, entry in zip(ORDER, self.stiffness.diagonal(), strict=True) if not entry]:
+        if loose := [name for name, entry in zip(VOIGT_ORDER, self.stiffness.diagonal(), strict=True) if not entry]:
             lines.append(f"The solid does not resist the strain {', '.join(loose)}: it is not connected for that.")
         return lines
 

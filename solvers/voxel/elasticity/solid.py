@@ -1,7 +1,8 @@
 """The stiffness of an image whose phases are isotropic solids or voids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -10,42 +11,46 @@ import numpy as np
 from scalebridge.geometry.coverage import Coverage
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import ElasticBoundary
-from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.errors import NotConvergedError, ProblemError
 from scalebridge.solvers.kernels.crew import Crew
+from scalebridge.solvers.materials.anisotropy import softest_share
 from scalebridge.solvers.materials.isotropic import Isotropic, of_cut_voxels
-from scalebridge.solvers.voxel.elasticity.coarsening import Grid, scales_of
+from scalebridge.solvers.voxel.elasticity.coarsening import CellGrid, scales_of
 from scalebridge.solvers.voxel.elasticity.element import per_lame, uniform_modes
-from scalebridge.solvers.voxel.elasticity.equilibrium import Target, products, relax
+from scalebridge.solvers.voxel.elasticity.equilibrium import Target, equilibrate, products
 from scalebridge.solvers.voxel.elasticity.fields import strain_field
 from scalebridge.solvers.voxel.elasticity.loading import ALL_LOADS, free_components, straining_loads
-from scalebridge.solvers.voxel.elasticity.mesh import Mesh, number_nodes
-from scalebridge.solvers.voxel.elasticity.multigrid import Hierarchy, Level
+from scalebridge.solvers.voxel.elasticity.mesh import HexMesh, number_nodes
+from scalebridge.solvers.voxel.elasticity.multigrid import MeshHierarchy, MeshLevel
 from scalebridge.solvers.voxel.elasticity.results import ElasticFields, Stiffness
 
 LARGEST_CONTRAST = 1e5
 BYTES_PER_VOXEL = 400
 _ALWAYS_TOGETHER_BYTES = 2**28
-_IMAGE_BYTES, _FIELD_BYTES = 10, 144
+_NODE_BYTES, _THIN_BYTES, _IMAGE_BYTES, _FIELD_BYTES = 340, 120, 10, 144
+# Nodes and cells have numbers of 32 bits.
+_MOST_VOXELS = 500_000_000
 _NEGLIGIBLE = 1e-8
 # Single precision resolves no smaller share of the energy.
-_FINEST = 2e-7
+_FINEST, _TIGHTEST = 2e-7, 1e-6
 _STEPS = 127
 
 
-def least_bytes(
-    shape: Sequence[int], edges: Sequence[float], solid_share: float, fields: bool, further: int = 0
-) -> int:
-    """With the loads in turn, and `further` bytes for each voxel."""
-    # A long edge is not coarsened at first, which leaves the next level larger.
-    uneven = 1 + 0.3 * sum(edge > 1.5 * min(edges) for edge in edges) ** 2
-    # Thin walls have more nodes than voxels, and so has a 2-D image's next level.
-    solving = BYTES_PER_VOXEL * min(1.5 * solid_share, 1) * uneven * (1.2 if len(shape) == 2 else 1)
-    return int(prod(shape) * (solving + 2 * _IMAGE_BYTES + fields * _FIELD_BYTES + further))
+def least_bytes(shape: Sequence[int], edges: Sequence[float], solid: np.ndarray | bool, fields: bool) -> int:
+    """With the loads in turn. `solid` says which voxels are, or whether all or none are."""
+    nodes = np.pad(solid, (0, 1)) if np.ndim(solid) else np.array(solid)
+    for axis in range(nodes.ndim):
+        nodes |= np.roll(nodes, 1, axis)
+    share = np.count_nonzero(nodes) / np.size(solid)
+    # Thin walls have more nodes than voxels, and coarsen less; nor is a long edge coarsened at first.
+    solving = _NODE_BYTES * share + _THIN_BYTES * (share - np.mean(solid))
+    solving *= (1 + 0.3 * sum(edge > 1.5 * min(edges) for edge in edges) ** 2) * (1.4 if len(shape) == 2 else 1)
+    return int(prod(shape) * (solving + 2 * _IMAGE_BYTES + fields * _FIELD_BYTES))
 
 
 def most_bytes(shape: Sequence[int], edges: Sequence[float]) -> int:
     """For any image of this shape, without fields."""
-    needed = least_bytes(shape, edges, 1, False)
+    needed = least_bytes(shape, edges, True, False) * (_NODE_BYTES + _THIN_BYTES) // _NODE_BYTES
     return max(needed, min(2 * needed, _ALWAYS_TOGETHER_BYTES))
 
 
@@ -58,7 +63,7 @@ class Solid:
     threads: int = 1
 
     def __post_init__(self) -> None:
-        if not 1e-6 <= self.tolerance <= 0.1:
+        if not _TIGHTEST <= self.tolerance <= 0.1:
             raise ProblemError(f"the tolerance must lie between 1e-6 and 0.1, not {self.tolerance:g}")
         if self.contrast > LARGEST_CONTRAST * (1 + 1e-9):
             raise ProblemError(
@@ -82,6 +87,15 @@ class Solid:
         fractions = np.array([image.share(label) for label in range(len(self.phases))])
         kept = None if strains is None else ElasticFields(strains, image.labels, tuple(self.phases))
         return Stiffness(image.shape, self.boundary, tuple(self.phases), fractions, tensor, error, steps, kept)
+
+    def solve_for_moduli(self, image: VoxelImage, fields: bool = False, memory: float = np.inf) -> Stiffness:
+        """Like `solve`, but more tightly if some strain is so soft that the error spoils the directional moduli."""
+        result = self.solve(image, fields, memory)
+        if self.tolerance > _TIGHTEST and softest_share(result.stiffness) < 300 * result.error:
+            # A true mechanism may not get there, and is right already.
+            with suppress(NotConvergedError):
+                return replace(self, tolerance=_TIGHTEST).solve(image, fields, memory)
+        return result
 
     def solve_cut(self, coverage: Coverage) -> Stiffness:
         """Of cubic voxels, each with the moduli of its own mixture of at most three phases."""
@@ -108,6 +122,9 @@ class Solid:
         memory: float,
     ) -> tuple[np.ndarray, float, int]:
         """With its error and the steps. `moduli` has K and G of each of the voxels' `materials`."""
+        if materials.size > _MOST_VOXELS:
+            raise ProblemError(f"the stiffness is solved for {_MOST_VOXELS:,} voxels at most: take a part with --crop")
+        memory -= 0 if strains is None else strains.nbytes
         wraps = np.array([self.boundary == "periodic" or axis == materials.ndim for axis in range(3)])
         materials, edges = np.atleast_3d(materials), tuple(edge / min(voxel) for edge in (*voxel, min(voxel))[:3])
         loads = straining_loads((moduli[:, 1] > 0)[materials], self.boundary, wraps)
@@ -126,7 +143,7 @@ class Solid:
 
     def _energies(
         self,
-        hierarchy: Hierarchy,
+        hierarchy: MeshHierarchy,
         loads: np.ndarray,
         edges: tuple,
         target: Target,
@@ -141,7 +158,7 @@ class Solid:
         batches = [wanted] if together or len(wanted) <= 4 else [wanted[:3], wanted[3:]]
         width = 4 if len(batches[0]) <= 4 else 8
         is_easy = self.contrast <= 30 and len(loading) == loads.size
-        level = Level(hierarchy, width, crew, 1 if is_easy else 2)
+        level = MeshLevel(hierarchy, width, crew, 1 if is_easy else 2)
         # For each combination of loads, the uniform modes of those in it.
         imposed = (np.arange(ALL_LOADS + 1)[:, None, None] >> np.arange(6) & 1) * uniform_modes(edges).T
         energies, errors, steps = np.zeros((6, 6)), np.zeros(6), 0
@@ -149,7 +166,7 @@ class Solid:
         for batch in batches:
             count = len(batch)
             level.prescribe(_in_lanes(free_components(self.boundary)[..., batch], width))
-            found = relax(level, loading, _in_lanes(imposed[..., batch], width), target, energies.max())
+            found = equilibrate(level, loading, _in_lanes(imposed[..., batch], width), target, energies.max())
             vectors, errors[batch], steps = level.vectors, found.errors[:count], steps + found.steps
             # The mean stress, corrected by the residual's work, has the square of the fields' error.
             own = np.einsum("cma,cmb->ab", imposed, found.stresses[..., :count])
@@ -158,7 +175,7 @@ class Solid:
             if earlier is not None:
                 across = own[batches[0]] - products(earlier, vectors.residual)[:, :count]
                 energies[np.ix_(batches[0], batch)], energies[np.ix_(batch, batches[0])] = across, across.T
-            elif batch is not batches[-1] and (self.boundary != "mixed" or batch != [0, 1, 2]):
+            elif batch is not batches[-1] and self.boundary != "mixed":
                 earlier = vectors.solution[..., :count].copy()
             if strains is not None:
                 for lane, load in enumerate(batch):
@@ -171,7 +188,7 @@ class Solid:
         return energies * np.outer(is_stiff, is_stiff), errors * is_stiff, steps
 
 
-def _meshes(labels: np.ndarray, loads: np.ndarray, wraps: np.ndarray, lame: np.ndarray, edges: tuple) -> Hierarchy:
+def _meshes(labels: np.ndarray, loads: np.ndarray, wraps: np.ndarray, lame: np.ndarray, edges: tuple) -> MeshHierarchy:
     corners, materials, walls, first_elements, first_nodes = number_nodes(
         np.ascontiguousarray(labels, np.uint16), loads, wraps
     )
@@ -179,8 +196,8 @@ def _meshes(labels: np.ndarray, loads: np.ndarray, wraps: np.ndarray, lame: np.n
     flat = tuple(bool(wrapped and length == 1) for wrapped, length in zip(wraps, labels.shape, strict=True))
     scales = scales_of(corners, materials, matrices, len(walls), flat)
     widths = [np.full(length, edge) for length, edge in zip(labels.shape, edges, strict=True)]
-    grid = Grid(widths, np.flatnonzero(loads).astype(np.int32), lame)
-    return Hierarchy.of(Mesh(corners, materials, matrices, scales, walls, first_elements, first_nodes), grid)
+    grid = CellGrid(widths, np.flatnonzero(loads).astype(np.int32), lame)
+    return MeshHierarchy.of(HexMesh(corners, materials, matrices, scales, walls, first_elements, first_nodes), grid)
 
 
 def _in_lanes(values: np.ndarray, width: int) -> np.ndarray:

@@ -8,13 +8,13 @@ from scalebridge.solvers.kernels.compiled import inner_kernel
 from scalebridge.solvers.kernels.lanes import WIDTH, fma, load, splat, store
 from scalebridge.solvers.voxel.elasticity.coarsening import Transfer
 from scalebridge.solvers.voxel.elasticity.instructions import add_forces, add_loaded_forces, add_node
-from scalebridge.solvers.voxel.elasticity.mesh import Mesh
+from scalebridge.solvers.voxel.elasticity.mesh import HexMesh
 
 BLOCK = 256
 """Nodes; or vectors of WIDTH numbers."""
 
 
-class Vectors(NamedTuple):
+class LoadVectors(NamedTuple):
     """Each (nodes, 3, lanes), padded to whole blocks."""
 
     solution: np.ndarray
@@ -25,7 +25,7 @@ class Vectors(NamedTuple):
 
 @inner_kernel
 def multiply(
-    mesh: Mesh, lanes: tuple, values: np.ndarray, forces: np.ndarray, sign: float, energies: np.ndarray,
+    mesh: HexMesh, lanes: tuple, values: np.ndarray, forces: np.ndarray, sign: float, energies: np.ndarray,
     slabs: np.ndarray, start: int, stop: int,
 ) -> None:  # fmt: skip
     """forces += sign × A values; each layer's share of valuesᵀ A values goes to `energies`."""
@@ -41,7 +41,7 @@ def multiply(
 
 @inner_kernel
 def out_of_balance(
-    mesh: Mesh, lanes: tuple, vectors: Vectors, loading: np.ndarray, imposed: np.ndarray, stresses: np.ndarray,
+    mesh: HexMesh, lanes: tuple, vectors: LoadVectors, loading: np.ndarray, imposed: np.ndarray, stresses: np.ndarray,
     slabs: np.ndarray, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Take the elements' forces off the residual. `loading` has their rows of `imposed` and `stresses`."""
@@ -66,7 +66,7 @@ def hold(walls: np.ndarray, nodes: np.ndarray, free: np.ndarray, values: np.ndar
 
 @inner_kernel
 def restrict(
-    fine: Mesh, coarse: Mesh, transfer: Transfer, lanes: tuple, source: np.ndarray, target: np.ndarray,
+    fine: HexMesh, coarse: HexMesh, transfer: Transfer, lanes: tuple, source: np.ndarray, target: np.ndarray,
     slabs: np.ndarray, start: int, stop: int,
 ) -> None:  # fmt: skip
     for slab in range(start, stop):
@@ -80,7 +80,7 @@ def restrict(
 
 @inner_kernel
 def prolong(
-    fine: Mesh, coarse: Mesh, transfer: Transfer, lanes: tuple, source: np.ndarray, vectors: Vectors,
+    fine: HexMesh, coarse: HexMesh, transfer: Transfer, lanes: tuple, source: np.ndarray, vectors: LoadVectors,
     kept: np.ndarray, start: int, stop: int,
 ) -> None:  # fmt: skip
     """work = residual + P source, and direction = kept × direction + work + residual."""
@@ -100,7 +100,7 @@ def prolong(
 
 
 @inner_kernel
-def advance(vectors: Vectors, step: np.ndarray, shift: float, sums: np.ndarray, start: int, stop: int) -> None:
+def advance(vectors: LoadVectors, step: np.ndarray, shift: float, sums: np.ndarray, start: int, stop: int) -> None:
     """Step along the direction, whose product with A is in `work`, and leave the new residual there as well.
 
     `sums` (blocks, 2, WIDTH) gets the residual's products with itself and with the solution.
