@@ -41,7 +41,7 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
     stored = with_current_keys(store.attributes["identity"])
     if stored["kind"] != study.kind:
         raise RefusedError(f"{folder} holds a different study (a {stored['kind']} one): choose another --out")
-    if (physics := stored.get("physics", "")) != study.physics_name():
+    if (physics := stored.get("physics", study.physics_name())) != study.physics_name():
         raise RefusedError(f"{folder} holds a different study (its physics is {physics}): choose another --out")
     found, axes = differences(type(study), stored, study.identity()), store.coordinates()
     wanted = {name: list(labels) for name, labels in layout.coordinates.items()}

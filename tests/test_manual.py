@@ -20,19 +20,23 @@ def examples(text):
 
 
 def pages_with_examples():
-    """Today's, and each release's. A released page is run once more only if its examples or their files differ."""
+    """Today's, and each release's. A released page is run only if today's lack a line or a file of its examples."""
     files = {path.relative_to(ROOT): path.read_bytes() for path in [*PAGES, *(ROOT / "examples").rglob("*.*")]}
     manuals = {"today": {path: content for path, content in files.items() if path.suffix != ".pyc"}}
     for archive in RELEASES:
         with tarfile.open(archive) as tar:
             manuals[archive.name] = {Path(each.name): tar.extractfile(each).read() for each in tar if each.isfile()}
-    distinct = {}
+    distinct, todays = {}, set()
     for release, manual in manuals.items():
         inputs = frozenset(
             item for item in manual.items() if item[0].parts[0] == "examples" and item[0].suffix != ".md"
         )
         for path in sorted(path for path in manual if path.suffix == ".md"):
-            if blocks := examples(manual[path].decode()):
+            blocks = examples(manual[path].decode())
+            lines = {(line, inputs) for _, code in blocks for line in code.splitlines()}
+            if release == "today":
+                todays |= lines
+            if blocks and (release == "today" or not lines <= todays):
                 distinct.setdefault((blocks, inputs), pytest.param(blocks, inputs, id=f"{release}-{path.name}"))
     return list(distinct.values())
 

@@ -10,6 +10,7 @@ from scalebridge.readers.sheets import Row
 from scalebridge.readers.summaries.blocks import CENTRAL, PICKED, Block
 from scalebridge.readers.summaries.clues import DOUBTFUL, SURE, Candidate, Suspect
 from scalebridge.readers.summaries.doubts import numbers_the_columns, unclear_places
+from scalebridge.readers.summaries.labels import is_summary_word
 from scalebridge.readers.summaries.layout import Arrangement
 
 _LONGEST_RUN, _PATTERN_ROWS, _LONG_TABLE = 12, 8, 1000
@@ -50,6 +51,8 @@ def _among(table: Arrangement, specimens: Collection[int]) -> list[Suspect]:
             recurs = is_repeated and is_named and each.statistic == "mean"
             suspects[place] = replace(each, points=points, is_odd=each.is_odd or recurs)
 
+    for place in list(_of_scattered_groups(table, suspects)):
+        del suspects[place]
     unclear = {place for place in unclear_places(table, suspects) if table.numbers[place] not in specimens}
     plain = [table.numbers[place] for place in table.measured_places if place not in suspects and place not in unclear]
     for place in unclear:
@@ -57,6 +60,17 @@ def _among(table: Arrangement, specimens: Collection[int]) -> list[Suspect]:
         stray = Suspect(table.numbers[place], None, span, DOUBTFUL, ())
         suspects[place] = replace(suspects.get(place, stray), points=DOUBTFUL)
     return [suspects[place] for place in sorted(suspects)]
+
+
+def _of_scattered_groups(table: Arrangement, suspects: dict[int, Suspect]) -> Iterator[int]:
+    """In a table in the order of testing, a rare mix breaks the series. It equals nothing, and has other specimens."""
+    if not (vague := {place: each for place, each in suspects.items() if each.label and not each.statistic}):
+        return
+    kept = [Counter(cell for place, cell in enumerate(column) if place not in suspects) for column in table.labels]
+    for place, each in vague.items():
+        cells = [(index, table.labels[index][place]) for index, _ in each.label]
+        if all(cell and kept[index][cell] > 2 and not is_summary_word(cell) for index, cell in cells):
+            yield place
 
 
 class _Pass:

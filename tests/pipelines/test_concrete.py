@@ -57,7 +57,7 @@ def test_one_load_leaves_the_other_modulus_to_the_prior(tmp_path):
     case = scalebridge.upscale("concrete", tmp_path, SMALL | HALF | {"loads": {"pressure": [-1, -1, -1]}}).cases[0]
     assert [each.determined for each in case.diagnostics.knowledge.values()] == [True, False]
     assert case.statistics["G"].std == pytest.approx(1250, rel=0.01)
-    assert "Not identified" in case.notes[0]
+    assert "Not identified" in case.notes[1]
 
 
 def test_identical_specimens_give_a_valid_posterior(tmp_path):
@@ -68,7 +68,7 @@ def test_identical_specimens_give_a_valid_posterior(tmp_path):
 
 def test_a_coarse_model_that_cannot_match_the_loads_is_called_out(tmp_path):
     study = SMALL | {"loads.twist": [0, 0, 0, 0, 0, 1], "bar_modulus.inclusion": 10_000}
-    assert "posterior is too narrow" in scalebridge.upscale("concrete", tmp_path, study).notes()[0]
+    assert "posterior is too narrow" in scalebridge.upscale("concrete", tmp_path, study).notes()[1]
 
 
 def test_a_prior_that_outweighs_the_data_fails_the_check_visibly(tmp_path):

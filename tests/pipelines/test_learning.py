@@ -134,7 +134,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights_and_another_is_refu
     before = snapshot(tmp_path / "model")
     with pytest.raises(scalebridge.InputError, match="different model"):
         scalebridge.train(data, tmp_path / "model", settings | {"seed": 1})
-    with pytest.raises(scalebridge.InputError, match="overwrite"):
+    with pytest.raises(scalebridge.InputError, match="another command"):
         scalebridge.train(data, data, settings)
     assert snapshot(tmp_path / "model") == before
 
