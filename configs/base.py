@@ -128,6 +128,8 @@ class Image(Section):
     shape: Annotated[list[int], Listed] | str | None = None
     dtype: str | None = None
 
+    needs_unit: ClassVar[bool] = False
+
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
         edges = dump["voxel"] or [1.0]

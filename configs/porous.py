@@ -18,23 +18,17 @@ from scalebridge.configs.base import (
     Solving,
     Study,
 )
-from scalebridge.names import Boundary
+from scalebridge.names import Boundary, StokesBoundary
 
 MOST_OBSTACLES = 100_000
 Length = Annotated[int, Field(ge=1, le=100_000)]
 Shape = Annotated[list[Length], Field(min_length=1, max_length=3), Listed]
 Positive = Annotated[float, Field(gt=0)]
+Radii = Annotated[list[Annotated[float, Field(gt=0, le=0.5)]], Field(min_length=1, max_length=2), Listed]
 
 
-class RandomObstacles(Section):
-    """Discs in 2-D, spheres in 3-D. They may overlap."""
-
-    count: int = Field(9, ge=0, le=MOST_OBSTACLES)
-    radii: Annotated[list[Annotated[float, Field(gt=0, le=0.5)]], Field(min_length=1, max_length=2), Listed] = [
-        0.06,
-        0.14,
-    ]
-    wrapped: bool = True
+class _Round(Section):
+    radii: Radii
 
     @property
     def radius_range(self) -> tuple[float, float]:
@@ -43,6 +37,25 @@ class RandomObstacles(Section):
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
         return dump | {"radii": cls.model_construct(**dump).radius_range}
+
+
+class RandomObstacles(_Round):
+    """Discs in 2-D, spheres in 3-D. They may overlap."""
+
+    count: int = Field(9, ge=0, le=MOST_OBSTACLES)
+    radii: Radii = [0.06, 0.14]
+    wrapped: bool = True
+
+
+class RandomFibres(_Round):
+    """Straight and solid, in a 3-D cell that repeats. They may overlap."""
+
+    radii: Radii = [0.05]
+    length: float | None = Field(None, gt=0, le=100)
+    """None is the cell's edge along the axis."""
+    axis: int = Field(0, ge=0, le=2)
+    spread: float = Field(60, ge=0, le=90)
+    """The median angle to the axis, in degrees: 0 is aligned, 60 isotropic, and 90 a flat mat."""
 
 
 class Scan(Image):
@@ -64,6 +77,10 @@ class PermeableScan(Scan):
         return super().spelled_out(dump) | {"phases": permeable or dump["phases"]}
 
 
+class MeasuredScan(Scan):
+    needs_unit: ClassVar[bool] = True
+
+
 class Surrogate(Section):
     model: Annotated[Path | None, ByContent] = None
     """None is the model that ships with the package."""
@@ -75,10 +92,11 @@ class PermeabilityPrior(Section):
 
 
 class VoxelStudy(FittedStudy):
-    """Generated cells of obstacles, or windows of a scan, for any physics on voxels."""
+    """Generated cells of obstacles or fibres, or windows of a scan, for any physics on voxels."""
 
     size: Shape = [64, 64]
     obstacles: RandomObstacles = RandomObstacles()
+    fibres: RandomFibres | None = None
     porosity: float | None = Field(None, gt=0, lt=1)
     rotation: float = 0
     image: Scan | None = None
@@ -94,12 +112,28 @@ class VoxelStudy(FittedStudy):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """One number is a square."""
+        """One number is a square; with fibres, a cube."""
         return tuple(self.size * 2 if len(self.size) == 1 else self.size)
 
+    @property
+    def needs_solid(self) -> bool:
+        """Whether a specimen that is all pore has no result."""
+        return False
+
     def unused(self) -> dict[str, str]:
-        generating = ("size", "obstacles", "porosity", "rotation") if self.image else ()
-        return super().unused() | dict.fromkeys(generating, "the specimens are windows of the scan")
+        generating = ("size", "obstacles", "fibres", "porosity", "rotation") if self.image else ()
+        replaced = {"obstacles": "the cells hold fibres"} if self.fibres else {}
+        return super().unused() | replaced | dict.fromkeys(generating, "the specimens are windows of the scan")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _fibres_lie_in_a_volume(cls, settings: Any, validate: Any) -> Any:
+        study = validate(settings)
+        if study.fibres is None or study.image or len(study.size) == 3:
+            return study
+        if len(study.size) == 2 and "size" in study.model_fields_set:
+            raise ValueError("fibres need a size of three numbers; in a 2-D section across them, they are obstacles")
+        return study.model_copy(update={"size": study.size[:1] * 3})
 
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
@@ -146,6 +180,38 @@ class PorousStudy(Solving, VoxelStudy):
         if self.surrogate and self.conditions != "periodic":
             raise ValueError("a surrogate's bounds hold for boundary=periodic only")
         return self
+
+
+class StokesStudy(VoxelStudy):
+    kind: Literal["porous"] = "porous"
+    physics: Annotated[Literal["stokes"], AnyCase] = "stokes"
+    image: MeasuredScan | None = None
+    voxel: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    boundary: Annotated[StokesBoundary, AnyCase] | None = None
+    tolerance: float = Field(1e-3, ge=1e-6, le=1e-2)
+    prior: PermeabilityPrior = PermeabilityPrior()
+
+    @classmethod
+    def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
+        study = cls.model_construct(**dump)
+        return super().spelled_out(dump) | {"boundary": study.conditions, "voxel": study.voxel_size}
+
+    @property
+    def voxel_size(self) -> str:
+        """Of a generated cell."""
+        return self.voxel or "1um"
+
+    @property
+    def conditions(self) -> StokesBoundary:
+        """A window of a scan does not continue on its opposite side."""
+        return self.boundary or ("sealed" if self.image else "periodic")
+
+    @property
+    def needs_solid(self) -> bool:
+        return self.conditions != "walled"
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({"voxel": "a scan's is `image.voxel`"} if self.image else {})
 
 
 class Macro(Section):

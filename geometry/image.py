@@ -65,6 +65,11 @@ class VoxelImage:
     def part(self, region: tuple[slice, ...]) -> Self:
         return replace(self, labels=self.labels[region], mask=None if self.mask is None else self.mask[region])
 
+    def transposed(self, order: tuple[int, ...]) -> Self:
+        mask = None if self.mask is None else self.mask.transpose(order)
+        edges = tuple(self.edges[axis] for axis in order)
+        return replace(self, labels=self.labels.transpose(order), spacing=edges, mask=mask)
+
     def cropped(self) -> Self:
         """To the box that holds the specimen."""
         if self.mask is None:

@@ -21,9 +21,11 @@ class Box(NamedTuple):
 
 
 class Padding:
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], whole_vectors: bool = False) -> None:
+        """With `whole_vectors`, vectors that cover a row's cells do not reach into the next row."""
         self.shape, self.ndim = shape, len(shape)
-        self.padded = (shape[0] + 2, *((length + 2) | 1 for length in shape[1:]))
+        row = max(shape[-1] + 2, -(-shape[-1] // WIDTH) * WIDTH * whole_vectors)
+        self.padded = (shape[0] + 2, *((length + 2) | 1 for length in shape[1:-1]), row | 1)
         self.strides = tuple(prod(self.padded[axis + 1 :]) for axis in range(self.ndim))
         self.size = prod(self.padded) + 2 * WIDTH
         self.inside = tuple(slice(1, length + 1) for length in shape)

@@ -95,6 +95,10 @@ class PoreCell:
         return Coverage(covered(pores.centres * edge, pores.radii * edge, self.shape, pores.wrapped, True)[None])
 
 
+def box_of(shape: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(length / shape[0] for length in shape)
+
+
 def count_to_cover(share: float, radii: tuple[float, float], box: tuple[float, ...]) -> tuple[int, float]:
     """How many random obstacles cover this share of a box on average, and a factor near 1 on their radii for that."""
     dimensions = len(box)

@@ -11,10 +11,10 @@ _SMALLEST_DEFAULT = 4
 _MOST_TRIES = 100_000
 
 
-def graded_sizes(shape: tuple[int, ...]) -> list[int]:
-    """A sixteenth, an eighth and a quarter of the edge."""
+def graded_sizes(shape: tuple[int, ...], divisors: tuple[int, ...] = (16, 8, 4)) -> list[int]:
+    """By default a sixteenth, an eighth and a quarter of the edge."""
     edge = sorted(shape)[-2]
-    return sorted({max(edge // parts, min(_SMALLEST_DEFAULT, edge)) for parts in (16, 8, 4)})
+    return sorted({max(edge // parts, min(_SMALLEST_DEFAULT, edge)) for parts in divisors})
 
 
 def window_shape(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
@@ -36,6 +36,18 @@ def random_window(image: VoxelImage, shape: tuple[int, ...], rng: np.random.Gene
         if mask[tuple(slice(None, None, max(length - 1, 1)) for length in shape)].all() and mask.all():
             return replace(image.part(region), mask=None)
     raise GeometryError(f"a window of {max(shape)} does not fit inside the specimen's mask: choose a smaller one")
+
+
+def has_open_window(image: VoxelImage, shape: tuple[int, ...]) -> bool:
+    """Whether phase 1 alone fills a window of this shape somewhere in the specimen."""
+    filled = (image.labels == 1) & (image.mask is None or image.mask)
+    for length in shape:
+        reached = 1
+        while reached < length:
+            step = min(reached, length - reached)
+            filled, reached = filled[step:] & filled[:-step], reached + step
+        filled = np.moveaxis(filled, 0, -1)
+    return bool(filled.any())
 
 
 def cube_shape(edges: tuple[float, ...], size: int) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ from .networks import train as train
 from .porous import cell as cell
 from .porous import fe2 as fe2
 from .porous import permeability as permeability
+from .porous import stokes as stokes
 from .solids import stiffness as stiffness
 from .studies import export as export
 from .studies import generate as generate

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 from scalebridge.names import VOIGT_ORDER
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from scalebridge.pipelines.case import Case
     from scalebridge.pipelines.results import Calibration
     from scalebridge.solvers.voxel.diffusion.results import Permeability
     from scalebridge.solvers.voxel.elasticity.results import Stiffness
+    from scalebridge.solvers.voxel.stokes.results import StokesFlow
 
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,15 +50,35 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
         "tortuosity, from total porosity": result.tortuosity,
         "tortuosity, from connected porosity": result.connected_tortuosity,
     }
+    return _flow_rows(result, columns, "")
+
+
+def stokes_rows(result: "StokesFlow") -> list[list[str]]:
+    """Like `permeability_rows`."""
+    columns = {
+        "k [m²]": result.k.diagonal(),
+        "k [mD]": result.millidarcy.diagonal(),
+        "connected porosity": result.connected_porosity,
+        "hydraulic tortuosity": result.tortuosity,
+    }
+    return _flow_rows(result, columns, " [m²]", 4)
+
+
+def _flow_rows(
+    result: "Permeability | StokesFlow", columns: dict[str, "np.ndarray"], unit: str, digits: int = 5
+) -> list[list[str]]:
     if result.boundary == "periodic":
-        columns |= {f"tensor, row {axis}": row for axis, row in enumerate(result.k)}
+        columns |= {f"tensor{unit}, row {axis}": row for axis, row in enumerate(result.k)}
+    rows = [*columns.items()]
     if result.principal:
-        columns |= {
-            f"principal axis of k = {number(value)}": axis for value, axis in zip(*result.principal, strict=True)
-        }
-    rows = [[name, *map(number, values.tolist())] for name, values in columns.items()]
-    rows.append(["solver's relative error", *(number(error, 1) for error in result.error.tolist())])
-    return [["axis", *map(str, range(len(result.shape)))], *rows]
+        rows += [
+            (f"principal axis of k = {number(k, digits)}", axis) for k, axis in zip(*result.principal, strict=True)
+        ]
+    return [
+        ["axis", *map(str, range(len(result.shape)))],
+        *([name, *(number(value, digits) for value in values.tolist())] for name, values in rows),
+        ["solver's relative error", *(number(error, 1) for error in result.error.tolist())],
+    ]
 
 
 def stiffness_tables(result: "Stiffness") -> list[list[list[str]]]:

@@ -7,6 +7,10 @@ Boundary = Literal["sealed", "brownian", "periodic"]
 """`sealed`: pressure fixed on the outer voxel faces, closed sides. `brownian`: pressure fixed in ghost cells one
 voxel beyond, periodic sides. `periodic`: a unit mean gradient, periodic in all directions."""
 
+StokesBoundary = Literal["sealed", "walled", "periodic"]
+"""`sealed`: pressure fixed at both ends, and slip along the sides, as if the image were mirrored along every axis and
+then repeated. `walled`: no slip along the sides. `periodic`: repeated as it is."""
+
 ElasticBoundary = Literal["mixed", "periodic", "displacement"]
 """`mixed`: as if the image were mirrored along every axis and then repeated. `periodic`: repeated as it is.
 `displacement`: every node of the walls follows the mean strain."""

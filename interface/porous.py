@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from scalebridge import configs, ensemble, pipelines, reporting
-from scalebridge.names import Boundary
+from scalebridge.names import Boundary, StokesBoundary
 from scalebridge.progress import progress_bar
 from scalebridge.studies import Location, Overrides
 from scalebridge.translation import translated_errors
@@ -51,6 +51,36 @@ def permeability(
     if out is None:
         return flow.through(image, axes)
     return flow.published(image, axes, ensemble.locations.open_folder(out), reporting.flow.publish_flow)
+
+
+@translated_errors()
+def stokes(
+    image: "str | os.PathLike[str] | np.ndarray",
+    *,
+    pore: float | Sequence[float] | None = None,
+    below: float | None = None,
+    above: float | None = None,
+    boundary: StokesBoundary = "sealed",
+    axes: Sequence[int] | None = None,
+    tolerance: float = 1e-3,
+    threads: int | None = None,
+    fields: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    **reading: "Unpack[ImageOptions]",
+) -> "pipelines.stokes.ImageStokesFlow":
+    """The permeability in m² of a 2-D or 3-D array, image file, or folder of slices, from creeping flow in its pores.
+
+    The image is read, and its pores are chosen, as by `permeability`. Unless the file states it, `voxel` must give the
+    voxel's size with a unit, as in `"1.3um"`. `fields` keeps pressure and velocity in the result; `out` names a folder
+    for a report, with the fields for ParaView.
+    """
+    choice = pipelines.scans.PhaseChoice(pore, below, above)
+    flow = pipelines.stokes.ImageStokes.of(
+        choice, reading, boundary, axes, tolerance, threads, fields or out is not None
+    )
+    if out is None:
+        return flow.through(image)
+    return flow.published(image, ensemble.locations.open_folder(out), reporting.flow.publish_stokes)
 
 
 @translated_errors()

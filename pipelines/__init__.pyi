@@ -13,5 +13,6 @@ from . import scaling as scaling
 from . import scans as scans
 from . import specimen as specimen
 from . import stiffness as stiffness
+from . import stokes as stokes
 from . import train as train
 from . import upscale as upscale

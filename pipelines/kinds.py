@@ -8,7 +8,7 @@ from scalebridge.configs import loading
 from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, PlasticStudy
 from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
-from scalebridge.configs.porous import PorousStudy, TwoScaleStudy
+from scalebridge.configs.porous import PorousStudy, StokesStudy, TwoScaleStudy
 from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
 from scalebridge.pipelines.coarse.base import CoarseModel
 from scalebridge.pipelines.coarse.bricks import IsotropicBrick, PlasticBrick
@@ -24,6 +24,7 @@ from scalebridge.pipelines.microstructures.spheres import spheres_or_windows
 from scalebridge.pipelines.physics.base import Physics
 from scalebridge.pipelines.physics.diffusion import CellTangent, diffusion
 from scalebridge.pipelines.physics.elasticity import of_mix, of_porous_solid
+from scalebridge.pipelines.physics.stokes import StokesPhysics
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
 
@@ -46,6 +47,7 @@ KINDS = [
     Kind(OwnFineStudy, Seeds, UsersPhysics, BrickForUsersEnergies),
     Kind(OwnCoarseStudy, spheres_or_windows, ElasticTruss, UsersModel),
     Kind(PorousStudy, obstacles_or_windows, diffusion, UniformTensor),
+    Kind(StokesStudy, obstacles_or_windows, StokesPhysics, UniformTensor),
     Kind(ElasticPorousStudy, obstacles_or_windows, of_porous_solid, IsotropicSolid),
     Kind(MixStudy, Mix, of_mix, IsotropicSolid),
     Kind(TwoScaleStudy, GaussPointCells, CellTangent, None),

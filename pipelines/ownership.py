@@ -29,6 +29,7 @@ _OUTPUTS = {
     "run": [*_POSTERIOR, "macro"],
     "calibrate": _POSTERIOR,
     "permeability": ["fields.vti", "fields.zarr", "flow"],
+    "stokes": ["fields.vti", "flow"],
     "stiffness": ["fields.vti", "stress"],
     "cell": ["brownian", "flow"],
     "train": _LEARNING,

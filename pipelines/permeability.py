@@ -13,7 +13,7 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary
 from scalebridge.pipelines.inputs import for_flow
 from scalebridge.pipelines.physics.diffusion import Diffusion
-from scalebridge.pipelines.scans import read_image
+from scalebridge.pipelines.scans import PUBLISHED_FLOW_BYTES, as_prism, read_image
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice, properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
@@ -23,8 +23,6 @@ from scalebridge.solvers.voxel.diffusion.results import Permeability
 
 # The error of k is the square of the fields' error.
 _TOLERANCE_FOR_FIELDS = 1e-8
-# For each voxel and axis: the fields, and their two files while those are drafted.
-_PUBLISHED_BYTES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +79,7 @@ class ImageFlow:
         folder: Folder,
         publish: Callable[[ImagePermeability, Draft], None],
     ) -> ImagePermeability:
-        image, reading = self._read(source, axes, _PUBLISHED_BYTES)
+        image, reading = self._read(source, axes, PUBLISHED_FLOW_BYTES)
         destination = for_flow(folder, image, reading.phases, self.darcy, sorted(set(axes or image.prismatic_axes())))
         destination.reserve()
         result = self._solved(image, reading, axes)
@@ -98,11 +96,7 @@ class ImageFlow:
         def needed(shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:
             return max(self._physics(shape, voxel, axes).worker_bytes, prod(shape) * output_bytes * len(axes or shape))
 
-        image, reading = read_image(source, self.choice, self.options, needed)
-        if (prism := image.prism()) is image:
-            return image, reading
-        note = f"Solved the {prism.count / image.count:.0%} of the specimen that has one cross-section from end to end."
-        return prism, replace(reading, notes=(*reading.notes, note))
+        return as_prism(*read_image(source, self.choice, self.options, needed))
 
     def _solved(self, image: VoxelImage, reading: ScanReading, axes: Sequence[int] | None) -> ImagePermeability:
         result = ImagePermeability(

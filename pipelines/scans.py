@@ -1,14 +1,18 @@
 """From a user's image to voxels, refusing first what would not fit in memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from scalebridge.ensemble.resources import NEVER_TOO_LARGE, require_memory
 from scalebridge.geometry.image import VoxelImage
+from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stored import product
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading, open_scan
 from scalebridge.readers.segmentation import PhaseChoice
 
 READING_BYTES = 16
+PUBLISHED_FLOW_BYTES = 100
+"""For each voxel and axis: the fields, and their files while those are drafted."""
 
 
 def read_image(
@@ -16,11 +20,25 @@ def read_image(
     choice: PhaseChoice,
     options: ImageOptions,
     bytes_needed: Callable[[tuple[int, ...], tuple[float, ...]], int] = lambda shape, voxel: 0,
+    needs_unit: bool = False,
 ) -> tuple[VoxelImage, ScanReading]:
     """`bytes_needed` is what the caller will go on to use, given the shape and the voxel's edges."""
     scan = open_scan(source, options)
+    if needs_unit and not scan.unit:
+        lacking = (
+            "the one given has no unit" if scan.source == "given" else f"{scan.image.origin} states none in a unit"
+        )
+        raise ReadError(f"k in m² needs the voxel's size, and {lacking}: give it as in --voxel 1.3um")
     shape = scan.image.shape
     needed = max(bytes_needed(shape, scan.voxel), scan.image.values_read * READING_BYTES)
     if needed > NEVER_TOO_LARGE:
         require_memory(needed, f"an image of {product(shape)}", "take a part with --crop, or use a larger machine")
     return scan.read(choice)
+
+
+def as_prism(image: VoxelImage, reading: ScanReading) -> tuple[VoxelImage, ScanReading]:
+    """The part of a masked specimen that a flow can pass from end to end."""
+    if (prism := image.prism()) is image:
+        return image, reading
+    note = f"Solved the {prism.count / image.count:.0%} of the specimen that has one cross-section from end to end."
+    return prism, replace(reading, notes=(*reading.notes, note))

@@ -19,6 +19,7 @@ Pore = Annotated[
 ]
 Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
 Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
+Axes = Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")]
 Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _READING = {

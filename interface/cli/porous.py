@@ -1,7 +1,7 @@
 """Commands for images and porous cells."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,10 +17,14 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
-from scalebridge.cli.images import Above, Below, Image, Pore, Threads, by_label, with_reading_options
+from scalebridge.cli.images import Above, Axes, Below, Image, Pore, Threads, by_label, with_reading_options
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.formatting import number, permeability_rows
-from scalebridge.names import Backend, Boundary
+from scalebridge.formatting import number, permeability_rows, stokes_rows
+from scalebridge.names import Backend, Boundary, StokesBoundary
+
+if TYPE_CHECKING:
+    from scalebridge.pipelines.permeability import ImagePermeability
+    from scalebridge.pipelines.stokes import ImageStokesFlow
 
 app = typer.Typer()
 
@@ -38,7 +42,7 @@ def permeability(
     boundary: Annotated[
         Boundary, typer.Option(case_sensitive=False, help="periodic gives the full tensor.")
     ] = "sealed",
-    axis: Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")] = None,
+    axis: Axes = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
     solver: Annotated[Backend, typer.Option(case_sensitive=False, help="mpi runs under mpiexec.")] = "auto",
     threads: Threads = None,
@@ -68,17 +72,58 @@ def permeability(
     if as_json:
         print_json(summary)
         return
-    shape = " × ".join(map(str, result.shape))
-    say(
-        f"{Path(image).name}: {shape}, {result.boundary} boundary",
-        *result.reading.lines(),
-        f"Pore is {result.pore}; porosity {number(result.porosity)}",
-    )
-    header, *rows = permeability_rows(result)
-    print_table(header, rows)
+    _print_flow(image, result, permeability_rows(result))
     if paper := result.diagonal_estimate:
         say(f"k_xy is {paper.k_xy:.4f} from k = {paper.k_45:.4f} at 45°, and {paper.periodic_k_xy:.4f} if periodic.")
     say(summary["meaning"], *([f"Report: {out}/report.html"] if out else []))
+
+
+@app.command()
+@with_reading_options
+def stokes(
+    image: Image,
+    pore: Pore = None,
+    below: Below = None,
+    above: Above = None,
+    boundary: Annotated[
+        StokesBoundary,
+        typer.Option(case_sensitive=False, help="walled has no slip on the sides; periodic gives the full tensor."),
+    ] = "sealed",
+    axis: Axes = None,
+    tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-3,
+    threads: Threads = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView.")] = None,
+    as_json: Json = False,
+    **reading: Any,
+) -> None:
+    """Permeability of an image in m² and millidarcy, from Stokes flow."""
+    with working():
+        result = scalebridge.stokes(
+            image,
+            pore=pore,
+            below=below,
+            above=above,
+            boundary=boundary,
+            axes=axis,
+            tolerance=tolerance,
+            threads=threads,
+            out=out,
+            **reading,
+        )
+    if as_json:
+        print_json(result.summary())
+        return
+    _print_flow(image, result, stokes_rows(result))
+    say(result.summary()["meaning"], *([f"Report: {out}/report.html"] if out else []))
+
+
+def _print_flow(image: str, result: "ImagePermeability | ImageStokesFlow", table: list[list[str]]) -> None:
+    say(
+        f"{Path(image).name}: {' × '.join(map(str, result.shape))}, {result.boundary} boundary",
+        *result.reading.lines(),
+        f"Pore is {result.reading.phases}; porosity {number(result.porosity)}",
+    )
+    print_table(table[0], table[1:])
 
 
 @app.command()

@@ -19,11 +19,16 @@ def density_plot(axis: Any, values: np.ndarray, pores: np.ndarray, label: str, t
 
 
 def stream_plot(
-    axis: Any, flux: np.ndarray, pores: np.ndarray, top: float | None = None, speed: np.ndarray | None = None
+    axis: Any,
+    flux: np.ndarray,
+    pores: np.ndarray,
+    top: float | None = None,
+    speed: np.ndarray | None = None,
+    label: str = "|q|",
 ) -> None:
     """Stream lines of the flux (2, H, W) over its magnitude, or over `speed` if there is a third component."""
     speed = np.linalg.norm(flux, axis=0) if speed is None else speed
-    density_plot(axis, speed, pores, "|q|", top or float(np.quantile(speed, 0.998)) or None)
+    density_plot(axis, speed, pores, label, top or float(np.quantile(speed, 0.998)) or None)
     step = -(-max(pores.shape) // _MOST_PIXELS)
     rows, columns = (np.arange(0, length, step) for length in pores.shape)
     if len(rows) > 2 and len(columns) > 2 and flux.any():

@@ -1,12 +1,12 @@
 """Reports of flow through one image, through one cell by all of the paper's methods, and on two scales."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import permeability_rows
+from scalebridge.formatting import permeability_rows, stokes_rows
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.volumes import write_vtk, write_zarr
@@ -16,19 +16,40 @@ if TYPE_CHECKING:
     from scalebridge.pipelines.cell import CellComparison
     from scalebridge.pipelines.fe2 import TwoScaleFlow
     from scalebridge.pipelines.permeability import ImagePermeability
+    from scalebridge.pipelines.stokes import ImageStokesFlow
+
+
+class _Words(NamedTuple):
+    caption: str
+    pressure: str
+    speed: str
+
+
+_RELATIVE = _Words("Pressure and flux", "pressure", "|q|")
+_PHYSICAL = _Words("Under 1 Pa/m and with a viscosity of 1 Pa·s, pressure and speed", "pressure [Pa]", "speed [m/s]")
 
 
 def publish_flow(result: "ImagePermeability", draft: Draft) -> None:
     write_summary(draft, result.summary())
     write_zarr(result, result.reading.unit, draft)
-    write_vtk(result, draft)
+    write_vtk(result, draft, "flux")
+    _report_flow(result, draft, "Permeability", permeability_rows(result), _RELATIVE)
+
+
+def publish_stokes(result: "ImageStokesFlow", draft: Draft) -> None:
+    write_summary(draft, result.summary())
+    write_vtk(result, draft, "velocity")
+    _report_flow(result, draft, "Stokes permeability", stokes_rows(result), _PHYSICAL)
+
+
+def _report_flow(
+    result: "ImagePermeability | ImageStokesFlow", draft: Draft, title: str, table: list[list[str]], words: _Words
+) -> None:
     where = ", in the middle section along it" if len(result.shape) == 3 else ""
-    plots = [Plot("flow", f"Pressure and flux for each direction of flow{where}.", lambda: _sections(result))]
+    plots = [Plot("flow", f"{words.caption} for each direction of flow{where}.", lambda: _sections(result, words))]
     facts = f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary, porosity {result.porosity:.5g}."
-    lines = [f"{facts} Pore is {result.pore}.", *result.reading.lines(), MEANING]
-    write_report(
-        draft, "table.html.jinja", plots, title="Permeability", lines=lines, tables=[permeability_rows(result)]
-    )
+    lines = [f"{facts} Pore is {result.reading.phases}.", *result.reading.lines(), result.summary()["meaning"]]
+    write_report(draft, "table.html.jinja", plots, title=title, lines=lines, tables=[table])
 
 
 def publish_cell(result: "CellComparison", draft: Draft) -> None:
@@ -57,7 +78,7 @@ def publish_two_scale(result: "TwoScaleFlow", draft: Draft) -> None:
     write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], tables=[rows])
 
 
-def _sections(result: Permeability) -> Figure:
+def _sections(result: "Permeability | ImageStokesFlow", words: _Words = _RELATIVE) -> Figure:
     figure, axes = panels(2 * len(result.fields), 2, (4.6, 3.7))
     for row, (direction, fields) in enumerate(result.fields.items()):
         pressure, flux = fields.pressure, fields.centred_flux()
@@ -67,8 +88,8 @@ def _sections(result: Permeability) -> Figure:
             middle = pressure.shape[cut] // 2
             pressure, speed = pressure.take(middle, cut), speed.take(middle, cut)
             flux = np.delete(flux.take(middle, cut + 1), cut, axis=0)
-        density_plot(axes[2 * row], pressure, np.isfinite(pressure), "pressure")
-        stream_plot(axes[2 * row + 1], flux, np.isfinite(pressure), speed=speed)
+        density_plot(axes[2 * row], pressure, np.isfinite(pressure), words.pressure)
+        stream_plot(axes[2 * row + 1], flux, np.isfinite(pressure), speed=speed, label=words.speed)
         axes[2 * row].set_title(f"flow along axis {direction}")
     return figure
 

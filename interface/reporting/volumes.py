@@ -8,6 +8,7 @@ from scalebridge.ensemble.schema import consolidate
 from scalebridge.formats import VERSIONS
 from scalebridge.reporting.vtk import VTK_FILE, image_data
 from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
+from scalebridge.solvers.voxel.stokes.results import StokesFlow
 
 ZARR_STORE = "fields.zarr"
 
@@ -32,10 +33,10 @@ def write_zarr(result: Permeability, unit: str | None, draft: Draft) -> None:
     consolidate(draft.zarr_store(ZARR_STORE))
 
 
-def write_vtk(result: Permeability, draft: Draft) -> None:
+def write_vtk(result: Permeability | StokesFlow, draft: Draft, vector: str) -> None:
     arrays = {"pore": np.isfinite(next(iter(result.fields.values())).pressure)[..., None]}
     for direction, fields in result.fields.items():
         vectors = np.zeros((*result.shape, 3), "<f4")
         vectors[..., : len(result.shape)] = np.moveaxis(fields.centred_flux()[::-1], 0, -1)
-        arrays |= {f"pressure_{direction}": fields.pressure[..., None], f"flux_{direction}": vectors}
+        arrays |= {f"pressure_{direction}": fields.pressure[..., None], f"{vector}_{direction}": vectors}
     draft.write(VTK_FILE, image_data(result.shape, result.voxel, arrays))

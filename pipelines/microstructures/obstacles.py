@@ -7,8 +7,9 @@ import numpy as np
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import MOST_OBSTACLES, RandomObstacles, TwoScaleStudy, VoxelStudy
 from scalebridge.ensemble.experiment import realisation_rng
-from scalebridge.geometry.shapes import ObstacleCell, Obstacles, PoreCell, count_to_cover
+from scalebridge.geometry.shapes import ObstacleCell, Obstacles, PoreCell, box_of, count_to_cover
 from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.fibres import FibreCells
 from scalebridge.pipelines.microstructures.windows import Windows
 
 
@@ -17,7 +18,7 @@ class ObstacleCells(Microstructure):
         self._study, self.largest, self._obstacles = study, study.shape, study.obstacles
         if study.porosity is not None:
             share = study.porosity if study.obstacles_are_pores else 1 - study.porosity
-            count, factor = count_to_cover(share, study.obstacles.radius_range, _box(study.shape))
+            count, factor = count_to_cover(share, study.obstacles.radius_range, box_of(study.shape))
             radii = [factor * radius for radius in study.obstacles.radii]
             if count > MOST_OBSTACLES or max(radii) > 0.5:
                 raise StudyError(f"a porosity of {study.porosity:g} takes {count:,} obstacles: change obstacles.radii")
@@ -46,15 +47,13 @@ class GaussPointCells(Microstructure):
         return ObstacleCell(replace(placed, radii=self._factors[realisation] * placed.radii), self.largest)
 
 
-def _box(shape: tuple[int, ...]) -> tuple[float, ...]:
-    return tuple(length / shape[0] for length in shape)
-
-
 def _placed(settings: RandomObstacles, seed: int, realisation: int, shape: tuple[int, ...]) -> Obstacles:
     return Obstacles.random(
-        realisation_rng(seed, realisation), settings.count, settings.radius_range, _box(shape), settings.wrapped
+        realisation_rng(seed, realisation), settings.count, settings.radius_range, box_of(shape), settings.wrapped
     )
 
 
 def obstacles_or_windows(study: VoxelStudy) -> Microstructure:
-    return Windows.graded(study.image, study.windows, study.seed) if study.image else ObstacleCells(study)
+    if study.image:
+        return Windows.graded(study.image, study.windows, study.seed, study.needs_solid)
+    return FibreCells(study, study.fibres) if study.fibres else ObstacleCells(study)

@@ -12,7 +12,7 @@ from scalebridge.configs.concrete import PhaseImage
 from scalebridge.configs.porous import Scan
 from scalebridge.ensemble.experiment import realisation_rng
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.windows import cube_shape, graded_sizes, random_window, window_shape
+from scalebridge.geometry.windows import cube_shape, graded_sizes, has_open_window, random_window, window_shape
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.scans import READING_BYTES, read_image
@@ -41,14 +41,15 @@ class Windows(Microstructure):
         self.largest, self.worker_bytes = max(self._shapes, key=prod), READING_BYTES * scan.voxels.labels.size
 
     @classmethod
-    def graded(cls, image: Scan, sizes: Sequence[int], seed: int) -> Self:
+    def graded(cls, image: Scan, sizes: Sequence[int], seed: int, need_solid: bool) -> Self:
         scan = _read(
             image,
             PhaseChoice(
                 image.pore, image.below, image.above, image.own_phases, names_every_value=image.needs_every_phase
             ),
         )
-        shapes = {size: window_shape(scan.voxels.shape, size) for size in sizes or graded_sizes(scan.voxels.shape)}
+        sizes = _with_solid(scan.voxels, sizes) if need_solid else sizes or graded_sizes(scan.voxels.shape)
+        shapes = {size: window_shape(scan.voxels.shape, size) for size in sizes}
         return cls(scan, shapes, seed, streams=list(shapes))
 
     @classmethod
@@ -85,10 +86,23 @@ class Windows(Microstructure):
         return Remarks({"independent_windows": fitting}, tuple(notes))
 
 
+def _with_solid(scan: VoxelImage, sizes: Sequence[int]) -> Sequence[int]:
+    """The default sizes grow until no window is all pore."""
+    tried = sizes or graded_sizes(scan.shape, (16, 8, 4, 2))
+    open_sizes = [size for size in tried if has_open_window(scan, window_shape(scan.shape, size))]
+    if open_sizes and (sizes or len(open_sizes) == len(tried)):
+        raise StudyError(
+            f"some windows of {max(open_sizes)} hold no solid, so no wall resists the flow there: "
+            "set larger windows, or boundary=walled"
+        )
+    usual = [size for size in sizes or graded_sizes(scan.shape) if size not in open_sizes]
+    return usual or tried[-1:]
+
+
 def _read(image: Image, choice: PhaseChoice) -> _Material:
     options = {name: getattr(image, name) for name in ImageOptions.__optional_keys__}
     try:
-        voxels, reading = read_image(image.path, choice, cast(ImageOptions, options))
+        voxels, reading = read_image(image.path, choice, cast(ImageOptions, options), needs_unit=image.needs_unit)
     except ReadError as error:
         # What is an option of a command on one image is a key in a study.
         keys = re.sub(rf"--({'|'.join(type(image).model_fields)})\b", r"image.\1", str(error))

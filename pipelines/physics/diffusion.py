@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scalebridge.ensemble.experiment import Output
-from scalebridge.ensemble.resources import NEVER_TOO_LARGE, require_memory, usable_memory
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Solve, Values, one_by_one, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
 from scalebridge.readers.segmentation import properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
@@ -59,22 +59,11 @@ class Diffusion(Physics):
 
     @cached_property
     def worker_bytes(self) -> int:  # type: ignore[override]
-        """Without a source, the least: one image is not yet read, and `flow` looks at what it holds."""
-        footprint = self._footprint
-        if footprint.most < NEVER_TOO_LARGE:
-            return footprint.most
-        if self._source is None or footprint.least > usable_memory():
-            return footprint.least
-        return footprint.of(self._source.material())
+        return bytes_for(self._footprint, self._source)
 
     def flow(self, image: VoxelImage, axes: Sequence[int] | None = None) -> Permeability:
         """Of one image. It is refused if the solve would not fit in memory."""
-        if self._footprint.most >= NEVER_TOO_LARGE and self._footprint.most > usable_memory():
-            require_memory(
-                self._footprint.of(image),
-                f"flow through this image of {' × '.join(map(str, image.shape))}",
-                "crop it, filter out any voxel-sized noise, or use a larger machine",
-            )
+        require_room(self._footprint, image)
         return self._darcy.solve(image, axes, self._fields)
 
     def measure(self, specimen: Voxelisable) -> Values:

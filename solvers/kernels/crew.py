@@ -8,7 +8,7 @@ from typing import Any, Self
 
 class Crew:
     def __init__(self, size: int) -> None:
-        self._size, self._others = size, ThreadPoolExecutor(size - 1) if size > 1 else None
+        self.size, self._others = size, ThreadPoolExecutor(size - 1) if size > 1 else None
 
     def __enter__(self) -> Self:
         return self
@@ -22,7 +22,7 @@ class Crew:
         if self._others is None or count == 1:
             work(*arguments, 0, count)
             return
-        parts = min(self._size, count)
+        parts = min(self.size, count)
         own, *rest = pairwise(count * part // parts for part in range(parts + 1))
         running = [self._others.submit(work, *arguments, *ends) for ends in rest]
         work(*arguments, *own)

@@ -137,11 +137,11 @@ def from_half(typing: Any, numbers: Any) -> Any:
     return Lanes(numbers.dtype)(numbers), generate
 
 
-def _pointer_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer_at(context: Any, builder: Any, signature: Any, arguments: Any, width: int = WIDTH) -> Any:
     array_type, offset_type = signature.args[:2]
     data = context.make_array(array_type)(context, builder, arguments[0]).data
     first = builder.gep(data, [context.cast(builder, arguments[1], offset_type, types.intp)])
-    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), WIDTH).as_pointer())
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
 
 
 @intrinsic
@@ -163,6 +163,52 @@ def store_at(typing: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(vector, _pointer_at(context, builder, signature, arguments), align=1)
 
     return types.void(array, offset, value), generate
+
+
+@intrinsic
+def load_twice_at(typing: Any, array: Any, offset: Any) -> Any:
+    """HALF consecutive entries of a flat array, each in two neighbouring lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_pointer_at(context, builder, signature, arguments, HALF), align=1)
+        return _shuffled(builder, vector, [lane // 2 for lane in range(WIDTH)])
+
+    return Lanes(array.dtype)(array, offset), generate
+
+
+@intrinsic
+def add_pair_sums_at(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Add the sums of neighbouring lanes to HALF consecutive entries."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _as_vector(context, builder, arguments[2], value, array.dtype)
+        sums = builder.fadd(*(_shuffled(builder, vector, [*range(first, WIDTH, 2)]) for first in (0, 1)))
+        pointer = _pointer_at(context, builder, signature, arguments, HALF)
+        builder.store(builder.fadd(builder.load(pointer, align=1), sums), pointer, align=1)
+
+    return types.void(array, offset, value), generate
+
+
+@intrinsic
+def where_finite(typing: Any, test: Any, value: Any) -> Any:
+    """`value` in the lanes where `test` is below infinity, and 0 in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        infinity = ir.Constant(arguments[0].type, [np.inf] * WIDTH)
+        zero = ir.Constant(arguments[1].type, None)
+        return builder.select(builder.fcmp_ordered("<", arguments[0], infinity), arguments[1], zero)
+
+    return value(test, value), generate
+
+
+@intrinsic
+def single(typing: Any, value: Any) -> Any:
+    """Rounded to single precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _vectors(context, builder, signature, arguments)[0]
+
+    return Lanes(types.float32)(value), generate
 
 
 @intrinsic

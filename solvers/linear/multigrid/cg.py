@@ -120,6 +120,11 @@ class GridSolver:
             aim = min(outcome.error * self.tolerance * outcome.dissipation / excess, self.tolerance)
 
 
+def improve(system: GridSystem, multigrid: Multigrid, tolerance: float) -> None:
+    """Bring `system.start` near the solution, as a guess for another solver: nothing is checked."""
+    _Iteration(system, multigrid).run(_Goal(tolerance, 1.0, False))
+
+
 class _Iteration:
     def __init__(self, system: GridSystem, multigrid: Multigrid) -> None:
         self._multigrid, self._fixed, self._parts = multigrid, system.fixed, len(multigrid.cycle.parts) - 1

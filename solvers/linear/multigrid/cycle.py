@@ -13,6 +13,7 @@ from scalebridge.geometry.pieces import Contacts, Pieces, find_pieces
 from scalebridge.solvers.kernels.compiled import inner_kernel
 from scalebridge.solvers.kernels.lanes import WIDTH
 from scalebridge.solvers.kernels.team import barrier, run_team, share
+from scalebridge.solvers.kernels.wave import Wave, wave
 from scalebridge.solvers.linear.multigrid import stencils
 from scalebridge.solvers.linear.multigrid.hierarchy import Hierarchy, build_hierarchy
 from scalebridge.solvers.linear.multigrid.kcycle import CoarseWork, coarse_work, solve_coarse
@@ -26,7 +27,7 @@ BLOCK = 4
 RELAXATIONS = (1, 1.3, 1.3, 1)
 LARGEST_CONTRAST_IN_SINGLE = 1e3
 _LARGEST_CONTRAST_IN_A_SWEEP = 1e10
-_CELLS_IN_A_PART = 2**15
+_CELLS_IN_A_PART, _CELLS_IN_A_LAYER = 2**15, 2**12
 _PARTS_FOR_A_THREAD = 3
 # Ranges start at even cells; red ones are odd.
 _COLOURS = np.array(
@@ -90,6 +91,15 @@ def with_weak_ties(edges: Contacts, ground: np.ndarray, weakest: float) -> np.nd
     return ground + weakest * floating
 
 
+class Layers(NamedTuple):
+    """Ranges of whole vectors, and the order in which the stages of a leg take them."""
+
+    bounds: np.ndarray
+    first_ghost: np.ndarray
+    """Of those that mirror each one's cells."""
+    order: Wave
+
+
 class Cycle(NamedTuple):
     """All that the kernel of one cycle needs."""
 
@@ -99,6 +109,7 @@ class Cycle(NamedTuple):
     """For each half sweep, the relaxation of the lanes that it updates."""
     parts: np.ndarray
     """Bounds of ranges made of whole vectors."""
+    layers: Layers
     slabs: np.ndarray
     """Bounds of ranges that no piece crosses, so that sums need no locks."""
     step: int
@@ -124,11 +135,13 @@ class Multigrid:
         step = 1 if odd or operator.contrast > _LARGEST_CONTRAST_IN_A_SWEEP else 2
         hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks)
         lanes, coarse = np.zeros((self.threads, 4 * WIDTH), self.precision), coarse_work(hierarchy, self.precision)
+        ghosts = operator.ghosts[np.argsort(operator.ghosts[:, 1], kind="stable")]
         self.cycle = Cycle(
             operator.stencil,
-            operator.ghosts,
+            ghosts,
             _COLOURS,
             parts,
+            _layers(parts, padding.strides[0], ghosts, self.threads),
             slabs,
             step,
             operator.pieces.number,
@@ -136,6 +149,11 @@ class Multigrid:
             hierarchy,
             coarse,
         )
+
+    def apply(self, r: np.ndarray, z: np.ndarray) -> None:
+        """Both are flat and padded, in its precision."""
+        z.fill(0)
+        run_team(self.threads, run_cycle, self.cycle, 0, r, z, interruptible=False)
 
     def as_preconditioner(self) -> "LinearOperator":
         """For SciPy's solvers, on the active cells in C order."""
@@ -145,8 +163,8 @@ class Multigrid:
         r, z = np.zeros((2, self.padding.size), self.precision)
 
         def apply(residual: np.ndarray) -> np.ndarray:
-            r[cells], z[:] = residual.ravel(), 0
-            run_team(self.threads, run_cycle, self.cycle, 0, r, z, interruptible=False)
+            r[cells] = residual.ravel()
+            self.apply(r, z)
             return z[cells].astype(float)
 
         return LinearOperator((len(cells),) * 2, apply, dtype=float)
@@ -155,9 +173,21 @@ class Multigrid:
 @lru_cache(maxsize=16)
 def _partition(planes: int, stride: int, block: int) -> tuple[np.ndarray, np.ndarray]:
     first, last = stride + 1, (planes + 1) * stride
-    count = max((last - first) // _CELLS_IN_A_PART, 1)
-    parts = first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
-    return parts, (np.minimum(np.arange(0, planes + block, block), planes) + 1) * stride
+    slabs = (np.minimum(np.arange(0, planes + block, block), planes) + 1) * stride
+    return _ranges(first, last, _CELLS_IN_A_PART), slabs
+
+
+@lru_cache(maxsize=16)
+def _ranges(first: int, last: int, cells: int) -> np.ndarray:
+    count = max((last - first) // cells, 1)
+    return first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
+
+
+def _layers(parts: np.ndarray, plane: int, ghosts: np.ndarray, threads: int) -> Layers:
+    """A layer holds more than a plane, so that its cells' neighbours lie in the layers beside it."""
+    stages = (len(RELAXATIONS) + 1) * (2 if len(ghosts) else 1)
+    bounds = _ranges(parts[0], parts[-1], max(plane + 2 * WIDTH, _CELLS_IN_A_LAYER))
+    return Layers(bounds, np.searchsorted(ghosts[:, 1], bounds), wave(len(bounds) - 1, stages, threads))
 
 
 @inner_kernel
@@ -172,26 +202,42 @@ def mirror(team: np.ndarray, rank: int, ghosts: np.ndarray, z: np.ndarray) -> No
 
 
 @inner_kernel
+def _leg(
+    team: np.ndarray, rank: int, cycle: Cycle, rising: bool, first_sweep: int, r: np.ndarray, z: np.ndarray
+) -> None:
+    """The half sweeps before the coarse level; or, `rising`, its correction and the same sweeps backwards."""
+    (bounds, first_ghost, (tasks, starts)), ghosts, sweeps = cycle.layers, cycle.ghosts, len(cycle.colours)
+    for phase in range(len(starts)):
+        for task in range(starts[phase, rank], starts[phase, rank + 1]):
+            stage, layer = tasks[task, 0], tasks[task, 1]
+            step, mirrors = (stage >> 1, stage & 1) if len(ghosts) else (stage, 0)
+            if mirrors:
+                for ghost in range(first_ghost[layer], first_ghost[layer + 1]):
+                    z[np.uint64(ghosts[ghost, 0])] = z[np.uint64(ghosts[ghost, 1])]
+            elif rising and step == 0:
+                stencils.prolong(bounds[layer], bounds[layer + 1], cycle.step, cycle.coarse.solution, cycle.piece, z)
+            elif rising or first_sweep <= step < sweeps:
+                colour = cycle.colours[sweeps - step if rising else step]
+                stencils.smooth(cycle.stencil, bounds[layer], bounds[layer + 1], r, z, colour)
+        barrier(team)
+
+
+@inner_kernel
 def run_cycle(team: np.ndarray, rank: int, cycle: Cycle, first_sweep: int, r: np.ndarray, z: np.ndarray) -> None:
     """From z = 0; or, with a `first_sweep` of 1, from the red half sweep that the caller has already made."""
-    stencil, colours, coarse = cycle.stencil, cycle.colours, cycle.coarse
-    first_part, last_part = share(team, rank, len(cycle.parts) - 1)
+    coarse = cycle.coarse
     first_slab, last_slab = share(team, rank, len(cycle.slabs) - 1)
-    low, high = cycle.parts[first_part], cycle.parts[last_part]
     if rank == 0:
         for node in range(cycle.hierarchy.first[1]):
             coarse.right_side[node] = 0
-    for sweep in range(first_sweep, len(colours)):
-        stencils.smooth(stencil, low, high, r, z, colours[sweep])
-        mirror(team, rank, cycle.ghosts, z)
-    slab_low, slab_high = cycle.slabs[first_slab], cycle.slabs[last_slab]
-    stencils.restrict(stencil, slab_low, slab_high, cycle.step, r, z, cycle.piece, cycle.lanes[rank], coarse.right_side)
-    barrier(team)
-    if rank == 0:
-        solve_coarse(cycle.hierarchy, coarse)
-    barrier(team)
-    stencils.prolong(low, high, cycle.step, coarse.solution, cycle.piece, z)
-    mirror(team, rank, cycle.ghosts, z)
-    for sweep in range(len(colours) - 1, -1, -1):
-        stencils.smooth(stencil, low, high, r, z, colours[sweep])
-        mirror(team, rank, cycle.ghosts, z)
+    for rising in range(2):
+        _leg(team, rank, cycle, rising == 1, first_sweep, r, z)
+        if not rising:
+            low, high = cycle.slabs[first_slab], cycle.slabs[last_slab]
+            stencils.restrict(
+                cycle.stencil, low, high, cycle.step, r, z, cycle.piece, cycle.lanes[rank], coarse.right_side
+            )
+            barrier(team)
+            if rank == 0:
+                solve_coarse(cycle.hierarchy, coarse)
+            barrier(team)

@@ -65,7 +65,7 @@ class Darcy:
         start: Mapping[int, np.ndarray] | None = None,
     ) -> Permeability:
         """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
-        dimensions, axes = len(image.shape), self._axes(image, axes)
+        dimensions, axes = len(image.shape), flow_axes(image, axes, self.boundary != "sealed")
         grid = Grid(image, self.permeabilities, self.boundary)
         solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
         k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
@@ -114,16 +114,17 @@ class Darcy:
             fields=kept,
         )
 
-    def _axes(self, image: VoxelImage, wanted: Sequence[int] | None) -> list[int]:
-        """Across a round core, k would say more about its outline than about its material."""
-        if not set(wanted or ()) <= set(range(len(image.shape))):
-            raise ProblemError(f"this image has the axes 0 to {len(image.shape) - 1}, not {list(wanted or ())}")
-        if image.mask is not None and self.boundary != "sealed":
-            raise ProblemError("a masked specimen does not continue on its opposite side: use the sealed boundary")
-        possible = image.prismatic_axes()
-        if not possible or not set(wanted or ()) <= set(possible):
-            which = f"only axis {possible[0]}" if possible else "no axis"
-            raise ProblemError(
-                f"flow needs one cross-section from end to end, and this mask has that along {which}: crop it"
-            )
-        return sorted(set(wanted or possible))
+
+def flow_axes(image: VoxelImage, wanted: Sequence[int] | None, wraps: bool) -> list[int]:
+    """All that are possible, by default. Across a round core, k would say more about its outline than its material."""
+    if not set(wanted or ()) <= set(range(len(image.shape))):
+        raise ProblemError(f"this image has the axes 0 to {len(image.shape) - 1}, not {list(wanted or ())}")
+    if image.mask is not None and wraps:
+        raise ProblemError("a masked specimen does not continue on its opposite side: use the sealed boundary")
+    possible = image.prismatic_axes()
+    if not possible or not set(wanted or ()) <= set(possible):
+        which = f"only axis {possible[0]}" if possible else "no axis"
+        raise ProblemError(
+            f"flow needs one cross-section from end to end, and this mask has that along {which}: crop it"
+        )
+    return sorted(set(wanted or possible))

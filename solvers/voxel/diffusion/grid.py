@@ -1,7 +1,8 @@
 """An image's conductances, laid out for the kernels."""
 
+from copy import copy
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -33,8 +34,10 @@ class _Phases(NamedTuple):
 class Grid(Padding):
     """Permeabilities are in units of the largest, lengths in units of the shortest voxel edge."""
 
-    def __init__(self, image: VoxelImage, permeabilities: tuple[float, ...], boundary: Boundary) -> None:
-        super().__init__(image.shape)
+    def __init__(
+        self, image: VoxelImage, permeabilities: tuple[float, ...], boundary: Boundary, whole_vectors: bool = False
+    ) -> None:
+        super().__init__(image.shape, whole_vectors)
         self.boundary, self.volume = boundary, image.count
         self.unit_length = min(image.edges)
         self.edges = tuple(edge / self.unit_length for edge in image.edges)
@@ -57,11 +60,22 @@ class Grid(Padding):
         # Blocks are shorter along axes with long voxel edges, which couple weakly.
         self.block = tuple(max(round(BLOCK / edge), 1) for edge in self.edges)
         self.pieces = find_pieces(self.phase, similar, self.box(self.block))
-        self.inner_edges = []
+        self.inner_edges = self._inner_edges(binary)
         """Between the pieces, for each axis: those that no boundary condition changes."""
+
+    def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> Self:
+        """With other conductances on the open faces, and pieces that each lie in one of the `regions`, from 1 to 255."""
+        grid = copy(self)
+        grid.faces, grid.pieces = faces, find_pieces(regions, np.eye(256, dtype=bool), self.box(self.block))
+        grid.inner_edges = grid._inner_edges(False)
+        return grid
+
+    def _inner_edges(self, one_phase: bool) -> list[Contacts]:
+        edges = []
         for axis, weight in enumerate(self.weights):
-            pairs, sums = contacts(self.pieces, self.faces[axis], self.box(self.block, axis), binary)
-            self.inner_edges.append(Contacts(pairs, sums * weight))
+            pairs, sums = contacts(self.pieces, self.faces[axis], self.box(self.block, axis), one_phase)
+            edges.append(Contacts(pairs, sums * weight))
+        return edges
 
     @property
     def weakest(self) -> float:

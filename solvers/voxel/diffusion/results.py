@@ -9,7 +9,7 @@ from scalebridge.names import Boundary
 
 MEANING = (
     "k is relative Darcy permeability, equal to relative diffusivity and conductivity. "
-    "It is not the Stokes permeability (m²) of the open pores."
+    "It is not the Stokes permeability (m²) of the open pores, which `scalebridge stokes` gives."
 )
 
 
@@ -78,19 +78,14 @@ class Permeability:
     @property
     def principal(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Principal values, largest first, and their axes as rows; None unless the whole tensor is known."""
-        if np.isnan(self.k).any():
-            return None
-        values, vectors = np.linalg.eigh(self.k)
-        axes = vectors.T[::-1]
-        signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-        return np.maximum(values[::-1], 0), axes * signs[:, None] + 0.0
+        return principal_axes(self.k)
 
     def summary(self) -> dict[str, Any]:
         arrays = ("k", "connected_porosity", "tortuosity", "connected_tortuosity", "formation_factor", "error")
         values, axes = self.principal or (None, None)
         return {
             **{name: getattr(self, name) for name in ("shape", "voxel", "boundary", "porosity", "iterations")},
-            **{name: _with_nulls(getattr(self, name)) for name in arrays},
+            **{name: with_nulls(getattr(self, name)) for name in arrays},
             "principal_values": None if values is None else values.tolist(),
             "principal_axes": None if axes is None else axes.tolist(),
             "diagonal_estimate": asdict(self.diagonal_estimate) if self.diagonal_estimate else None,
@@ -98,5 +93,14 @@ class Permeability:
         }
 
 
-def _with_nulls(values: np.ndarray) -> list[Any]:
+def principal_axes(k: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    if np.isnan(k).any():
+        return None
+    values, vectors = np.linalg.eigh(k)
+    axes = vectors.T[::-1]
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
+    return np.maximum(values[::-1], 0), axes * signs[:, None] + 0.0
+
+
+def with_nulls(values: np.ndarray) -> list[Any]:
     return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()

@@ -74,7 +74,7 @@ class AxisFlow:
         return float(inner + np.sum(ends * (first[outside] - first[inside]) * (second[outside] - second[inside])))
 
     def fields(self, pressure: np.ndarray) -> Fields:
-        grid, pressure = self.grid, self.grid.view(pressure)
+        grid, inside, pressure = self.grid, self.pressures(pressure), self.grid.view(pressure)
         flux = []
         for axis, faces in enumerate(grid.faces):
             before, after = grid.faces_along(axis, 0), grid.faces_along(axis, 1)
@@ -82,9 +82,14 @@ class AxisFlow:
             drop *= grid.view(faces)[after]
             drop *= grid.unit_permeability * self.length / grid.edges[axis]
             flux.append(drop)
-        inside = pressure[grid.inside] * (self.length * grid.unit_length)
-        inside[grid.view(grid.phase)[grid.inside] == 0] = np.nan
         return Fields(inside, tuple(flux))
+
+    def pressures(self, values: np.ndarray) -> np.ndarray:
+        """In the image's shape, under a mean gradient of −1; NaN in solid."""
+        grid = self.grid
+        inside = grid.view(values)[grid.inside] * (self.length * grid.unit_length)
+        inside[grid.view(grid.phase)[grid.inside] == 0] = np.nan
+        return inside
 
     def operator(self) -> GridOperator:
         grid, edges, pieces = self.grid, self.edges, self.grid.pieces
@@ -96,6 +101,18 @@ class AxisFlow:
             edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
         ground = ground * self.flowing.astype(float)
         return GridOperator(grid, self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, 1 / grid.weakest)
+
+    def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> "AxisFlow":
+        """The same network and pressures, with other conductances on its faces, those at the ends included."""
+        grid = self.grid.with_faces(faces, regions)
+        edges = list(grid.inner_edges)
+        for axis in range(grid.ndim):
+            if grid.boundary == "periodic" or (grid.boundary == "brownian" and axis != self.axis):
+                low = grid.first_layer(axis)[faces[axis][grid.first_layer(axis)] > 0]
+                _wrap(grid, axis, low, low + (grid.shape[axis] - 1) * grid.strides[axis], edges, [])
+        fixed = _fixed_faces(grid, self.axis, self.fixed.cells[self.active[self.fixed.cells[:, 1]] > 0])
+        flowing = np.ones(len(grid.pieces.sizes), bool)
+        return replace(self, grid=grid, fixed=fixed, flowing=flowing, edges=_joined(edges))
 
     def reset(self) -> None:
         self.start[:] = pose(self.grid, self.axis).start
@@ -182,7 +199,7 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None) -> AxisFlow:
     else:
         reach = between_ends(cluster, piece[low], piece[high])
         cells = _columns(np.concatenate([low - stride, high + stride]), np.concatenate([low, high]))
-        fixed = FixedFaces(cells, grid.weights[axis] * grid.faces[axis][cells.max(axis=1)].astype(float))
+        fixed = _fixed_faces(grid, axis, cells)
 
     pressure = grid.flat(_linear(count, grid.boundary, grid.ndim - 1 - axis) if guess is None else guess, np.float64)
     active = np.zeros(grid.size, np.uint8)
@@ -192,8 +209,15 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None) -> AxisFlow:
     pressure[low - stride] += 1
     if grid.boundary == "periodic":
         pressure[high + stride] -= 1
-    joined = Contacts(*(np.concatenate(parts) for parts in zip(*edges, strict=True)))
-    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, joined)
+    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, _joined(edges))
+
+
+def _fixed_faces(grid: Grid, axis: int, cells: np.ndarray) -> FixedFaces:
+    return FixedFaces(cells, grid.weights[axis] * grid.faces[axis][cells.max(axis=1)].astype(float))
+
+
+def _joined(edges: list[Contacts]) -> Contacts:
+    return Contacts(*(np.concatenate(parts) for parts in zip(*edges, strict=True)))
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,85 @@
+"""The Stokes permeability of one image."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, get_args
+
+from scalebridge.ensemble.draft import Draft
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.resources import usable_threads
+from scalebridge.errors import InputError
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.names import StokesBoundary
+from scalebridge.pipelines.ownership import Destination
+from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
+from scalebridge.pipelines.scans import PUBLISHED_FLOW_BYTES, as_prism, read_image
+from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
+from scalebridge.readers.segmentation import PhaseChoice
+from scalebridge.solvers.voxel.stokes.flow import TIGHTEST, Stokes
+from scalebridge.solvers.voxel.stokes.results import StokesFlow
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageStokesFlow(StokesFlow):
+    reading: ScanReading
+
+    def summary(self) -> dict[str, Any]:
+        return self.reading.summary() | {"pore": self.reading.phases} | super().summary()
+
+
+@dataclass(frozen=True)
+class ImageStokes:
+    """Checked when it is made, before anything is read or written."""
+
+    choice: PhaseChoice
+    options: ImageOptions
+    law: Stokes
+    axes: Sequence[int] | None
+    fields: bool
+
+    @classmethod
+    def of(
+        cls,
+        choice: PhaseChoice,
+        options: ImageOptions,
+        boundary: StokesBoundary,
+        axes: Sequence[int] | None,
+        tolerance: float,
+        threads: int | None,
+        fields: bool,
+    ) -> "ImageStokes":
+        if boundary not in get_args(StokesBoundary):
+            raise InputError(f"the boundary must be one of {', '.join(get_args(StokesBoundary))}, not {boundary!r}")
+        law = Stokes(boundary, tolerance, usable_threads(threads))
+        # The error of k is the square of the fields' error.
+        return cls(choice, options, replace(law, tolerance=TIGHTEST) if fields else law, axes, fields)
+
+    def through(self, source: ImageSource) -> ImageStokesFlow:
+        return self._solved(*self._read(source, 0))
+
+    def published(
+        self, source: ImageSource, folder: Folder, publish: Callable[[ImageStokesFlow, Draft], None]
+    ) -> ImageStokesFlow:
+        image, reading = self._read(source, PUBLISHED_FLOW_BYTES)
+        axes = sorted(set(self.axes or image.prismatic_axes()))
+        solved = {"specimen": image.digest((0, 1)), "boundary": self.law.boundary, "axes": axes}
+        destination = Destination(folder, "stokes", solved)
+        destination.reserve()
+        result = self._solved(image, reading)
+        with destination.drafted() as draft:
+            publish(result, draft)
+        return result
+
+    def _read(self, source: ImageSource, output_bytes: int) -> tuple[VoxelImage, ScanReading]:
+        def needed(shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:
+            axes = len(self.axes or shape)
+            solving = bytes_for(self.law.footprint(shape, voxel, self.fields * axes), None)
+            return max(solving, prod(shape) * output_bytes * axes)
+
+        image, reading = as_prism(*read_image(source, self.choice, self.options, needed, needs_unit=True))
+        require_room(self.law.footprint(image.shape, image.edges, self.fields * len(self.axes or image.shape)), image)
+        return image, reading
+
+    def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStokesFlow:
+        return ImageStokesFlow(**vars(self.law.solve(image, self.axes, self.fields)), reading=reading)

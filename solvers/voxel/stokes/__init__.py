@@ -1,0 +1,1 @@
+"""Creeping flow through the pores of an image, on a staggered grid."""

@@ -1,0 +1,92 @@
+"""Geometric multigrid for one component of the velocity.
+
+Every level has the same stencil, and knows the walls only as a drag. A wall is never further than a pore is wide, so
+unlike the pressure's, this multigrid need not know what is connected.
+"""
+
+import numpy as np
+
+from scalebridge.geometry.padding import Padding
+from scalebridge.solvers.kernels.compiled import inner_kernel
+from scalebridge.solvers.kernels.crew import Crew
+from scalebridge.solvers.kernels.lanes import WIDTH
+from scalebridge.solvers.kernels.wave import wave
+from scalebridge.solvers.voxel.stokes.stencil import NO_SOURCE, Layout, row_start, share_of
+from scalebridge.solvers.voxel.stokes.sweeps import STAGES, Level, leg
+
+_RELAXATION, _MOST_RELAXATION = 1.55, 1.15
+# One closed face resists like a drag of this many weights, spread over its cell: the capacity of a point in a lattice.
+_LARGEST_DRAG = 8.0
+_FACES_FOR_A_THREAD = 2**17
+_NO_SUMS = np.empty((0, 2, WIDTH))
+
+
+class ViscousCycle:
+    """z ≈ A⁻¹r by one V-cycle. `r` must be 0 on closed faces and ghosts."""
+
+    def __init__(self, layout: Layout, drag: np.ndarray, r: np.ndarray, crew: Crew) -> None:
+        self.layout, self.drag, self.r, self.z, self._crew = layout, drag, r, np.zeros_like(r), crew
+        self._levels = [_level(layout, drag, r, self.z, np.zeros((layout.shape[0], 2, WIDTH)))]
+        while any(self._levels[-1].halved):
+            self._levels.append(_coarsened(self._levels[-1]))
+        # Sweeps alone solve the last cell, so the level after it only takes its residual.
+        self._levels.append(_coarsened(self._levels[-1]))
+
+    def run(self) -> tuple[float, float]:
+        """Gives the best factor on z, and by how much that multiple lowers the energy."""
+        depths = range(len(self._levels) - 1)
+        for depth in depths:
+            self._leg(depth, False)
+        for depth in reversed(depths):
+            self._leg(depth, True)
+        along, curvature = self._levels[0].sums.sum(axis=(0, 2))
+        factor = along / curvature if curvature > 0 else 0.0
+        return factor, factor * along
+
+    def _leg(self, depth: int, rising: bool) -> None:
+        level, coarse = self._levels[depth : depth + 2]
+        # Only as a wave does one thread take both ends of an odd period, whose rows have the same colours.
+        planes = level.layout.shape[0]
+        threads = max(min(self._crew.size, len(level.z) // _FACES_FOR_A_THREAD, planes // (2 * STAGES)), 1)
+        tasks, phases = wave(planes, STAGES, threads)
+        for starts in phases:
+            self._crew.share(threads, leg, level, coarse, rising, tasks, starts)
+
+
+def _level(layout: Layout, drag: np.ndarray, r: np.ndarray, z: np.ndarray, sums: np.ndarray = _NO_SUMS) -> Level:
+    """Axes that couple weakly are left as they are, until the others have grown as coarse."""
+    long = [weight * (length > 1) for weight, length in zip(layout.weights, layout.shape, strict=True)]
+    halved = tuple(int(2 * weight > max(long)) for weight in long)
+    # A row's faces move at once, and so must move less the more they hold each other.
+    along_rows = layout.weights[2] / (sum(layout.weights) or 1)
+    return Level(layout, drag, r, z, np.float32(min(_RELAXATION / (1 + along_rows), _MOST_RELAXATION)), halved, sums)
+
+
+def _coarsened(level: Level) -> Level:
+    fine, axes = level.layout, (0, 1, 2) if level.layout.strides[1] else (0, 2)
+    shape = tuple(-(-fine.shape[axis] >> level.halved[axis]) for axis in axes)
+    sources = []
+    for axis, length in zip(axes, shape, strict=True):
+        low, high = fine.sources[2 * axis : 2 * axis + 2]
+        wraps = (low, high) == (fine.shape[axis], 1) and fine.end_share == 1
+        sources.append((low, high) if low == NO_SOURCE else (length, 1) if wraps else (1, length))
+    padding = Padding(shape, whole_vectors=True)
+    layout = Layout.of(padding, [fine.weights[axis] / 4 ** level.halved[axis] for axis in axes], sources)
+    drag, (r, z) = np.full(padding.size, np.inf, np.float32), np.zeros((2, padding.size), np.float32)
+    padding.view(drag)[padding.inside] = 0
+    strongest = max(weight * halved for weight, halved in zip(fine.weights, level.halved, strict=True))
+    _gather_drag(level, np.float32(_LARGEST_DRAG * (strongest or 1)), layout, drag)
+    return _level(layout, drag, r, z)
+
+
+@inner_kernel
+def _gather_drag(level: Level, largest: float, coarse: Layout, total: np.ndarray) -> None:
+    """The mean of each face's drag, in series with the `largest`."""
+    layout, halved = level.layout, level.halved
+    for plane in range(layout.shape[0]):
+        scale = largest * share_of(layout, plane) * np.float32(0.5 ** (halved[0] + halved[1] + halved[2]))
+        for row in range(layout.shape[1]):
+            drags = level.drag[row_start(layout, plane, row) :]
+            means = total[row_start(coarse, plane >> halved[0], row >> halved[1]) :]
+            for column in range(layout.shape[2]):
+                means[np.uint64(column >> halved[2])] += scale / (np.float32(1) + largest / drags[column])
