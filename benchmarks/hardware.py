@@ -51,7 +51,7 @@ def voxel_sweep(edge):
     r, z = np.ones((2, grid.size), np.float32)
     stencil = stencils.Stencil(grid.faces.reshape(-1), grid.phase, grid.strides, grid.weights)
     cells = grid.strides[0] + 1, (edge + 1) * grid.strides[0]
-    seconds = best_time(lambda: stencils.smooth(stencil, *cells, r, z, cycle._COLOURS[0]), 10)[0]
+    seconds = best_time(lambda: stencils.smooth(stencil, *cells, r, z, cycle.colours(cycle.RELAXATIONS)[0]), 10)[0]
     # Three faces and the mask at a byte each, r read, and z read and written.
     return 16 * grid.size, 12 * grid.size, seconds
 

@@ -1,7 +1,7 @@
 """Times lbmpy on one periodic image, in the peers' own environment: lattice_boltzmann.py IMAGE.npy TAU...
 
-Prints, for the relaxation time that needs the fewest steps to stay within 0.1 % of its own limit: the seconds of those
-steps on one core, their number, the relaxation time and the limit of k along axis 0. Set-up and checks are not timed.
+Prints the fewest steps after which it stays within 0.1 % of its own limit, the relaxation time for that, and the limit
+of k along axis 0. Then, for each line that it reads, the seconds of a step on one core, without set-up and checks.
 """
 
 import json
@@ -18,13 +18,13 @@ from lbmpy import ForceModel, LBMConfig, LBStencil, Method, Stencil  # noqa: E40
 from lbmpy.boundaries import NoSlip  # noqa: E402
 from lbmpy.lbstep import LatticeBoltzmannStep  # noqa: E402
 
-FORCE, ACCURACY, BETWEEN_CHECKS = 1e-6, 1e-3, 10
+FORCE, ACCURACY, BETWEEN_CHECKS = 1e-6, 1e-3, 20
 
 
 class Flow:
     """D3Q19 with two relaxation times and the magic parameter 3/16, in single precision and vectorised."""
 
-    def __init__(self, pores, tau, streaming_stores=False):
+    def __init__(self, pores, tau, streaming_stores=True):
         config = pystencils.CreateKernelConfig(target=pystencils.Target.auto_cpu(), default_dtype="float32")
         vectorise = config.cpu.vectorize
         vectorise.enable = vectorise.assume_inner_stride_one = True
@@ -50,27 +50,31 @@ class Flow:
         """After so many more steps."""
         self.loop.run(steps)
         velocity = self.step.data_handling.gather_array(self.step.velocity_data_name)[..., 0]
-        return self.viscosity * velocity[self.pores].sum(dtype=float) / (FORCE * self.pores.size)
+        # The stored populations have just had this step's force, which the velocity must not count.
+        return self.viscosity * (velocity[self.pores].astype(float) / FORCE - 1).sum() / self.pores.size
 
 
-def march(flow):
-    """Until the second half of the run has moved k by a fifth of the accuracy. Gives the steps needed, and the limit."""
-    history = [flow.k(BETWEEN_CHECKS) for _ in range(10)]
-    while np.ptp(history[len(history) * 2 // 3 :]) > ACCURACY / 10 * abs(history[-1]):
+def march(flow, most_steps):
+    """Until the last third of the run has moved k by a tenth of the accuracy. Gives the steps needed, and the limit."""
+    history = [flow.k(BETWEEN_CHECKS) for _ in range(5)]
+    while np.ptp(recent := history[len(history) * 2 // 3 :]) > ACCURACY / 10 * abs(history[-1]):
+        if len(history) * 2 // 3 * BETWEEN_CHECKS > most_steps and np.ptp(recent) > 2 * ACCURACY * abs(history[-1]):
+            return np.inf, np.nan
         history.append(flow.k(BETWEEN_CHECKS))
     outside = np.flatnonzero(np.abs(np.array(history) / history[-1] - 1) > ACCURACY)
     return int(outside[-1] + 2) * BETWEEN_CHECKS, history[-1]
 
 
 def main(path, *taus):
-    pores, runs = np.load(path), []
+    pores, best = np.load(path), (np.inf,)
     for tau in map(float, taus):
-        runs.append((*march(Flow(pores, tau)), tau))
-        print(runs[-1], file=sys.stderr)
-    steps, limit, tau = min(runs)
-    each = [best_time(lambda flow=Flow(pores, tau, stores): flow.loop.run(50))[0] / 50 for stores in (False, True)]
-    print(each, file=sys.stderr)
-    print(json.dumps([steps * min(each), steps, tau, limit]))
+        steps, limit = march(Flow(pores, tau), best[0])
+        print(f"τ = {tau}: {steps} steps, k = {limit:.5g}", file=sys.stderr)
+        best = min(best, (steps, tau, limit))
+    loops = [Flow(pores, best[1], streaming_stores).loop for streaming_stores in (False, True)]
+    print(json.dumps(best), flush=True)
+    for _ in sys.stdin:
+        print(min(best_time(lambda loop=loop: loop.run(30), 1)[0] for loop in loops) / 30, flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from scalebridge.configs.base import (
     Solving,
     Study,
 )
+from scalebridge.lengths import in_metres, typed
 from scalebridge.names import Boundary, StokesBoundary
 
 MOST_OBSTACLES = 100_000
@@ -197,9 +198,17 @@ class StokesStudy(VoxelStudy):
         return super().spelled_out(dump) | {"boundary": study.conditions, "voxel": study.voxel_size}
 
     @property
-    def voxel_size(self) -> str:
-        """Of a generated cell."""
-        return self.voxel or "1um"
+    def voxel_size(self) -> float:
+        """Of a generated cell, in m."""
+        (value, unit), *others = typed(self.voxel or "1um")
+        if others or not (unit and value):
+            raise ValueError(f"voxel is one length with its unit, as in 1.3um, not {self.voxel!r}")
+        return in_metres(value, unit)
+
+    @model_validator(mode="after")
+    def _voxel_is_a_length(self) -> Self:
+        _ = self.image or self.voxel_size
+        return self
 
     @property
     def conditions(self) -> StokesBoundary:

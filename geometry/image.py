@@ -8,8 +8,8 @@ from typing import Protocol, Self
 import numpy as np
 
 from scalebridge.geometry.errors import GeometryError
+from scalebridge.lengths import METRES, in_metres
 
-METRES = {"Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254}
 _LARGEST_ASPECT = 1e3
 
 
@@ -47,6 +47,11 @@ class VoxelImage:
     @property
     def edges(self) -> tuple[float, ...]:
         return self.spacing or (1.0,) * self.labels.ndim
+
+    @property
+    def metres(self) -> tuple[float, ...]:
+        """The edges; as they are, if they have no unit."""
+        return tuple(in_metres(edge, self.unit or "m") for edge in self.edges)
 
     @property
     def count(self) -> int:

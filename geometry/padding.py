@@ -50,12 +50,12 @@ class Padding:
     def three(self, values: tuple[Any, ...], filler: Any) -> tuple[Any, ...]:
         return values if self.ndim == 3 else (values[0], filler, values[1])
 
-    def box(self, block: tuple[int, ...], first: int = 0) -> Box:
-        """With the axis `first` in front."""
-        shape, strides, block = (
-            (each[first], *each[:first], *each[first + 1 :]) for each in (self.shape, self.strides, block)
-        )
-        return Box(self.three(shape, 1), self.three(strides, 0), self.three(block, 1))
+    def box(self, block: tuple[int, ...]) -> Box:
+        return Box(self.three(self.shape, 1), self.three(self.strides, 0), self.three(block, 1))
+
+    def of_three(self, axis: int) -> int:
+        """Its place among a box's axes."""
+        return axis if self.ndim == 3 else 2 * axis
 
 
 @lru_cache(maxsize=6)

@@ -130,41 +130,44 @@ def _number_pieces(
 
 
 @kernel
-def contacts(pieces: Pieces, faces: np.ndarray, box: Box, one_phase: bool) -> Contacts:
-    """Along the first axis of the box, where `faces` holds the weight of the face before each cell."""
+def contacts(pieces: Pieces, faces: np.ndarray, box: Box, axis: int, whole_blocks: bool) -> Contacts:
+    """Along one of the box's three axes, where `faces` holds the weight of the face before each cell.
+
+    With `whole_blocks`, touching cells of one block are known to be in the same piece.
+    """
     shape, strides, block = box
     room = 2 * len(pieces.sizes) + 16
     pairs, weights = np.empty((room, 2), np.int32), np.empty(room)
     latest = np.full(len(pieces.sizes), -1, np.int64)
-    count = 0
-    # With one phase, touching cells of one block are always in the same piece.
-    step = block[0] if one_phase else 1
-    for plane in range(step, shape[0], step):
+    count, step = 0, block[axis] if whole_blocks else 1
+    for plane in range(step * (axis == 0), shape[0], step if axis == 0 else 1):
         needed = count + shape[1] * shape[2]
         if needed > len(weights):
             pairs = np.concatenate((pairs, np.empty((needed, 2), np.int32)))
             weights = np.concatenate((weights, np.empty(needed)))
+        found = Contacts(pairs, weights)
         count = _contacts_of_plane(
-            pieces.number, faces, (plane + 1) * strides[0], box, latest, Contacts(pairs, weights), count
+            pieces.number, faces, (plane + 1) * strides[0], box, axis, step, latest, found, count
         )
     return Contacts(pairs[:count], weights[:count])
 
 
 @inner_kernel
 def _contacts_of_plane(
-    number: np.ndarray, faces: np.ndarray, offset: int, box: Box, latest: np.ndarray, found: Contacts, count: int
-) -> int:
+    number: np.ndarray, faces: np.ndarray, offset: int, box: Box, axis: int, step: int,
+    latest: np.ndarray, found: Contacts, count: int,
+) -> int:  # fmt: skip
     """Faces in a row between the same two pieces are summed at once."""
     shape, strides, _ = box
     pairs, weights = found
-    for j in range(1, shape[1] + 1):
-        for k in range(1, shape[2] + 1):
-            cell = offset + j * strides[1] + k * strides[2]
-            if not faces[cell] or number[cell] == number[cell - strides[0]]:
-                continue
-            own, other = number[cell], number[cell - strides[0]]
-            if latest[own] < 0 or pairs[latest[own], 1] != other:
-                latest[own], pairs[count, 0], pairs[count, 1], weights[count] = count, own, other, 0.0
-                count += 1
-            weights[latest[own]] += faces[cell]
+    for j in range(step * (axis == 1), shape[1], step if axis == 1 else 1):
+        row = offset + (j + 1) * strides[1] + 1
+        for cell in range(row + step * (axis == 2), row + shape[2], step if axis == 2 else 1):
+            own, other = number[np.uint64(cell)], number[np.uint64(cell - strides[axis])]
+            # One branch, seldom taken: pore or solid would be hard to predict.
+            if (own != other) & (faces[np.uint64(cell)] != 0):
+                if latest[own] < 0 or pairs[latest[own], 1] != other:
+                    latest[own], pairs[count, 0], pairs[count, 1], weights[count] = count, own, other, 0.0
+                    count += 1
+                weights[latest[own]] += faces[cell]
     return count

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from scalebridge.geometry.image import VoxelImage
+from scalebridge.lengths import VoxelSize, in_one_unit, typed
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.arrays import unlabelled
 from scalebridge.readers.images.opening import open_stored
 from scalebridge.readers.images.raw import Shape
 from scalebridge.readers.images.selection import Crop, Plane, Selection, select
 from scalebridge.readers.images.stored import product
-from scalebridge.readers.lengths import VoxelSize, in_one_unit, typed
 from scalebridge.readers.masks import Mask, is_deliberate, specimen_mask
 from scalebridge.readers.segmentation import PhaseChoice, segment
 from scalebridge.readers.surroundings import require_no_outside

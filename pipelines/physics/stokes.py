@@ -8,12 +8,12 @@ import numpy as np
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import StokesStudy
 from scalebridge.ensemble.experiment import Output
-from scalebridge.geometry.image import METRES, Voxelisable
+from scalebridge.geometry.image import Voxelisable
+from scalebridge.lengths import METRES
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
 from scalebridge.pipelines.physics.flow_memory import bytes_for
-from scalebridge.readers.lengths import in_one_unit, typed
 from scalebridge.solvers.voxel.stokes.flow import Stokes
 from scalebridge.solvers.voxel.stokes.results import MEANING, MILLIDARCY
 
@@ -23,24 +23,16 @@ _ROUNDING = 1e-12
 
 class StokesPhysics(Physics):
     def __init__(self, study: StokesStudy, microstructure: Microstructure) -> None:
-        self._law, self._source, shape = (
-            Stokes(study.conditions, study.tolerance),
-            microstructure,
-            microstructure.largest,
-        )
-        if study.image:
-            self._edges, self._unit = microstructure.material().edges, microstructure.material().unit
-        else:
-            self._edges, self._unit = in_one_unit(typed(study.voxel_size) * len(shape))
-        if not self._unit or len(self._edges) != len(shape):
-            raise StudyError(f"voxel is one length with its unit, as in 1.3um, not {study.voxel!r}")
-        metres, self.chunk = np.multiply(self._edges, METRES[self._unit]), voxel_chunk(shape)
+        self._law, self._source = Stokes(study.conditions, study.tolerance), microstructure
+        shape, scan = microstructure.largest, study.image and microstructure.material()
+        self.chunk = voxel_chunk(shape)
+        self._metres = scan.metres if scan else (study.voxel_size,) * len(shape)
         self.outputs = {
             "k": Output(
                 dict.fromkeys(("row", "column") if study.conditions == "periodic" else ("axis",), len(shape)),
                 "m²",
                 "Stokes permeability",
-                expected=(float(metres.min()) ** 2 / 100, float((metres * shape).max()) ** 2 / 10),
+                expected=(min(self._metres) ** 2 / 100, float(np.multiply(self._metres, shape).max()) ** 2 / 10),
                 resolution=_ROUNDING,
                 measured_as="flow ",
             ),
@@ -49,22 +41,21 @@ class StokesPhysics(Physics):
 
     @cached_property
     def worker_bytes(self) -> int:  # type: ignore[override]
-        return bytes_for(self._law.footprint(self._source.largest, self._edges), self._source)
+        return bytes_for(self._law.footprint(self._source.largest, self._metres), self._source)
 
     def check(self) -> None:
         if self._law.boundary != "walled" and self._source.material().share(1) == 1:
             raise StudyError("the specimens hold no solid, so no wall resists the flow and k is infinite")
 
     def measure(self, specimen: Voxelisable) -> Values:
-        flow = self._law.solve(replace(specimen.voxels(), spacing=self._edges, unit=self._unit))
+        flow = self._law.solve(replace(specimen.voxels(), spacing=self._metres, unit="m"))
         return {"k": flow.k if flow.boundary == "periodic" else flow.k.diagonal(), "porosity": flow.porosity}
 
     def remarks(self, outputs: Arrays) -> Remarks:
-        metres = [edge * METRES[self._unit or "m"] for edge in self._edges]
-        size = " × ".join(f"{edge:.6g}" for edge in self._edges)
+        size = " × ".join(f"{edge / METRES['µm']:.6g}" for edge in self._metres)
         return Remarks(
-            {"boundary": self._law.boundary, "porosity": float(outputs["porosity"].mean()), "voxel": metres},
-            (f"{MEANING} A voxel is {size} {self._unit}; a millidarcy is {MILLIDARCY:.4g} m².",),
+            {"boundary": self._law.boundary, "porosity": float(outputs["porosity"].mean()), "voxel": [*self._metres]},
+            (f"{MEANING} A voxel is {size} µm; a millidarcy is {MILLIDARCY:.4g} m².",),
         )
 
     def picture(self, specimen: Voxelisable, which: str) -> Picture:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.lengths import Length, stated
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stored import CHANNEL, COLOUR, SPACE, Index, StoredImage, in_memory, role
-from scalebridge.readers.lengths import Length, stated
 
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _MOST_LISTED = 20

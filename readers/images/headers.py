@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from scalebridge.lengths import stated
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, StoredImage, product
-from scalebridge.readers.lengths import stated
 
 _LONGEST_HEADER = 2**16
 _NRRD_ROLES = {"domain": SPACE, "space": SPACE, "???": SPACE, "none": SPACE, "time": FRAME}

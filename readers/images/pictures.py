@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
 
+from scalebridge.lengths import Length
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look
 from scalebridge.readers.images.stored import COLOUR, SPACE, Index, StoredImage
-from scalebridge.readers.lengths import Length
 
 _PNG_DEPTH_AT = 24
 

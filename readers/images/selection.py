@@ -7,10 +7,10 @@ from math import prod
 
 import numpy as np
 
+from scalebridge.lengths import Length
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look, Pixels, grey, with_transparency
 from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, StoredImage, decoding, product
-from scalebridge.readers.lengths import Length
 
 Crop = str | Sequence[str | slice | Sequence[int | None]]
 """A range for each array axis: `0:100,20:80,all`, slices, or pairs."""

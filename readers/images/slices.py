@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from natsort import natsorted, ns
 
+from scalebridge.lengths import Length, stated
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.stacking import stacked
 from scalebridge.readers.images.stored import SPACE, StoredImage
-from scalebridge.readers.lengths import Length, stated
 
 # NRecon's names for its previews end in the short ones.
 _PREVIEW = re.compile(r"prev|thumb|overview|scout|_(spr|arc|pp#|pre#)$")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from scalebridge.lengths import Length
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look
-from scalebridge.readers.lengths import Length
 
 Index = tuple[slice, ...]
 SPACE, CHANNEL, FRAME, COLOUR = "xcts"

@@ -12,12 +12,12 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
+from scalebridge.lengths import Length, stated
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.colour import Look
 from scalebridge.readers.images.pictures import pixel_aspect
 from scalebridge.readers.images.stacking import stacked
 from scalebridge.readers.images.stored import CHANNEL, COLOUR, FRAME, SPACE, Index, StoredImage
-from scalebridge.readers.lengths import Length, stated
 
 # Where a file is damaged tifffile logs, and goes on with what is left. The checks here raise instead.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())

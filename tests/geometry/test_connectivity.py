@@ -26,7 +26,7 @@ def test_pieces_and_their_contacts_are_the_plain_ones(seed):
     assert len(set(zip(number[selected], expected[selected], strict=True))) == len(pieces.sizes) == expected.max()
     assert np.array_equal(np.bincount(number[selected]), pieces.sizes)
     for axis, stride in enumerate(padding.strides):
-        found = contacts(pieces, phase & np.roll(phase, stride), padding.box(block, axis), True)
+        found = contacts(pieces, phase & np.roll(phase, stride), padding.box(block), padding.of_three(axis), True)
         line = np.moveaxis(number, axis, 0)
         pairs = np.column_stack([line[1:].ravel(), line[:-1].ravel()])
         touching = pairs[(pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])]

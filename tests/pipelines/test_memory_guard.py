@@ -1,4 +1,4 @@
-"""The memory that diffusion asks for, against the peaks that it really reaches."""
+"""The memory that a flow asks for, against the peaks that it really reaches."""
 
 import tracemalloc
 
@@ -12,6 +12,7 @@ from scalebridge.ensemble.errors import RefusedError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 SIX = tuple(5.0 ** np.arange(6))
 PHASES = dict(enumerate(SIX))
@@ -93,3 +94,24 @@ def test_workers_are_budgeted_for_the_noisiest_window_of_a_scan(monkeypatch, tmp
     with pytest.raises(RefusedError, match="this study with 1 worker"):
         study(scan, "noisy")
     assert not list((tmp_path / "noisy").rglob("*"))
+
+
+@pytest.mark.parametrize("boundary", ["sealed", "periodic"])
+@pytest.mark.parametrize(
+    ("make", "shape", "spacing"),
+    [
+        (smooth, (48, 48, 48), None),
+        (smooth, (40, 40, 40), (1, 3, 100)),
+        (noise, (40, 40, 40), None),
+        (noise, (2, 150, 150), None),
+        (noise, (300, 300), None),
+        (noise, (20_000, 5), None),
+    ],
+)
+def test_the_estimate_covers_stokes_flow(make, shape, spacing, boundary, peak):
+    image, law = VoxelImage(np.minimum(make(shape, 4), 1), spacing), Stokes(boundary, 0.1)
+    law.solve(image.part((slice(20),) * len(shape)))
+    estimate = law.footprint(shape, spacing).of(image)
+    peak()
+    law.solve(image)
+    assert 1 <= estimate / peak() < (2.2 if min(shape) > 5 else 3.5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import skfem
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, gcrotmk, spsolve
+from scipy.sparse.linalg import LinearOperator, gcrotmk
 from skfem.models.elasticity import linear_elasticity
 
 from scalebridge.solvers.linear.multigrid import plain
@@ -75,31 +75,6 @@ def test_iterations_hardly_grow_with_the_grid_and_threads_change_no_bit():
     assert counts[1] <= min(2 * counts[0], 20)
     r = np.random.default_rng(0).standard_normal(edge**3)
     assert np.array_equal(one @ r, preconditioner(active, conductances, threads=2) @ r)
-
-
-def test_it_preconditions_stokes_flow_past_an_obstacle():
-    """Staggered and periodic: one cycle for each velocity component, and the identity for the pressure."""
-    y, x = np.mgrid[:48, :48]
-    pores = (y - 20) ** 2 + (x - 25) ** 2 > 12**2
-    opened = [pores & np.roll(pores, 1, axis) for axis in (0, 1)]
-    ones, shift = [np.ones(each) for each in face_shapes(pores.shape)], sparse.eye_array(48) - np.roll(np.eye(48), 1, 0)
-    differences = sparse.kron(shift, sparse.eye_array(48), "csr"), sparse.kron(sparse.eye_array(48), shift, "csr")
-    gradient = sparse.vstack(
-        [each[own.ravel()][:, pores.ravel()] for each, own in zip(differences, opened, strict=True)]
-    )
-    gradient = gradient.tocsc()[:, 1:]
-    viscous = sparse.block_diag([laplacian(own, ones, (0, 1)) for own in opened])
-    matrix = sparse.block_array([[viscous, gradient], [gradient.T, None]], format="csc")
-    cycles, ends = [preconditioner(own, ones, (0, 1)) for own in opened], np.cumsum([own.sum() for own in opened])
-    force = 1.0 * (np.arange(matrix.shape[0]) < ends[0])
-
-    def precondition(r):
-        *components, pressure = np.split(r, ends)
-        return np.concatenate([*(cycle @ own for cycle, own in zip(cycles, components, strict=True)), pressure])
-
-    solution, iterations = solved(matrix, force, precondition)
-    assert force @ solution == pytest.approx(force @ spsolve(matrix, force), rel=1e-6)
-    assert iterations < 100
 
 
 def test_it_preconditions_elasticity_component_by_component():

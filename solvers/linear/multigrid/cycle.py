@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -29,10 +29,6 @@ LARGEST_CONTRAST_IN_SINGLE = 1e3
 _LARGEST_CONTRAST_IN_A_SWEEP = 1e10
 _CELLS_IN_A_PART, _CELLS_IN_A_LAYER = 2**15, 2**12
 _PARTS_FOR_A_THREAD = 3
-# Ranges start at even cells; red ones are odd.
-_COLOURS = np.array(
-    [np.tile(np.roll([0, each], sweep), WIDTH // 2) for sweep, each in enumerate(RELAXATIONS)], np.float32
-)
 
 
 @dataclass(frozen=True)
@@ -124,7 +120,9 @@ class Cycle(NamedTuple):
 class Multigrid:
     """z ≈ A⁻¹r. The K-cycle adapts to r, so this belongs in a flexible Krylov method. Threads change no bit."""
 
-    def __init__(self, operator: GridOperator, threads: int = 1, double: bool = False) -> None:
+    def __init__(
+        self, operator: GridOperator, threads: int = 1, double: bool = False, relaxations: Sequence[float] = RELAXATIONS
+    ) -> None:
         self.padding = padding = operator.padding
         self.precision = np.float64 if double or operator.contrast > LARGEST_CONTRAST_IN_SINGLE else np.float32
         parts, slabs = _partition(padding.shape[0], padding.strides[0], operator.block_planes)
@@ -139,9 +137,9 @@ class Multigrid:
         self.cycle = Cycle(
             operator.stencil,
             ghosts,
-            _COLOURS,
+            colours(tuple(relaxations)),
             parts,
-            _layers(parts, padding.strides[0], ghosts, self.threads),
+            _layers(parts, padding.strides[0], ghosts, len(relaxations), self.threads),
             slabs,
             step,
             operator.pieces.number,
@@ -170,6 +168,13 @@ class Multigrid:
         return LinearOperator((len(cells),) * 2, apply, dtype=float)
 
 
+@cache
+def colours(relaxations: tuple[float, ...]) -> np.ndarray:
+    """Ranges start at even cells; red ones are odd."""
+    lanes = [np.tile(np.roll([0, each], sweep), WIDTH // 2) for sweep, each in enumerate(relaxations)]
+    return np.array(lanes, np.float32)
+
+
 @lru_cache(maxsize=16)
 def _partition(planes: int, stride: int, block: int) -> tuple[np.ndarray, np.ndarray]:
     first, last = stride + 1, (planes + 1) * stride
@@ -183,9 +188,9 @@ def _ranges(first: int, last: int, cells: int) -> np.ndarray:
     return first + -(-(last - first) // WIDTH) * np.arange(count + 1) // count * WIDTH
 
 
-def _layers(parts: np.ndarray, plane: int, ghosts: np.ndarray, threads: int) -> Layers:
+def _layers(parts: np.ndarray, plane: int, ghosts: np.ndarray, sweeps: int, threads: int) -> Layers:
     """A layer holds more than a plane, so that its cells' neighbours lie in the layers beside it."""
-    stages = (len(RELAXATIONS) + 1) * (2 if len(ghosts) else 1)
+    stages = (sweeps + 1) * (2 if len(ghosts) else 1)
     bounds = _ranges(parts[0], parts[-1], max(plane + 2 * WIDTH, _CELLS_IN_A_LAYER))
     return Layers(bounds, np.searchsorted(ghosts[:, 1], bounds), wave(len(bounds) - 1, stages, threads))
 

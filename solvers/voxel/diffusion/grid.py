@@ -64,16 +64,18 @@ class Grid(Padding):
         """Between the pieces, for each axis: those that no boundary condition changes."""
 
     def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> Self:
-        """With other conductances on the open faces, and pieces that each lie in one of the `regions`, from 1 to 255."""
+        """With other conductances on the open faces, and pieces that each lie in one of the `regions`, 1 to 255."""
         grid = copy(self)
         grid.faces, grid.pieces = faces, find_pieces(regions, np.eye(256, dtype=bool), self.box(self.block))
         grid.inner_edges = grid._inner_edges(False)
         return grid
 
-    def _inner_edges(self, one_phase: bool) -> list[Contacts]:
+    def _inner_edges(self, whole_blocks: bool) -> list[Contacts]:
         edges = []
         for axis, weight in enumerate(self.weights):
-            pairs, sums = contacts(self.pieces, self.faces[axis], self.box(self.block, axis), one_phase)
+            pairs, sums = contacts(
+                self.pieces, self.faces[axis], self.box(self.block), self.of_three(axis), whole_blocks
+            )
             edges.append(Contacts(pairs, sums * weight))
         return edges
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scalebridge.geometry.image import METRES, VoxelImage
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary, StokesBoundary
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.kernels.crew import Crew
@@ -64,8 +64,7 @@ class Stokes:
                 "the image is all pore, so no wall resists the flow and k is infinite: "
                 "check which values are pore, or use the walled boundary for an empty duct"
             )
-        metres = tuple(float(f"{edge * METRES[image.unit or 'm']:.12g}") for edge in image.edges)
-        image, earlier = replace(image, spacing=metres), dict[int, State]()
+        image, earlier = replace(image, spacing=image.metres, unit="m"), dict[int, State]()
         with Crew(max(min(self.threads, image.labels.size // _VOXELS_FOR_A_THREAD), 1)) as crew:
             found = {axis: self._along(image, axis, crew, earlier, axis != axes[-1], fields) for axis in axes}
         k = np.full((len(image.shape),) * 2, np.nan)
@@ -78,7 +77,7 @@ class Stokes:
             k[np.ix_(axes, axes)] = _without_false_paths(np.nan_to_num(k[np.ix_(axes, axes)]), error[axes].max())
         return StokesFlow(
             shape=image.shape,
-            voxel=metres,
+            voxel=image.edges,
             boundary=self.boundary,
             porosity=porosity,
             connected_porosity=connected,
@@ -99,16 +98,16 @@ class Stokes:
         """A periodic flow joins the `earlier` ones, if there are `more` to come."""
         periodic = self.boundary == "periodic"
         order = axis_order(image.shape, None if periodic else axis)
-        grid = Grid(image.transposed(order), _PORES, self._network, whole_vectors=True)
-        pores = pose(grid, order.index(axis))
-        connected = float(grid.pieces.sizes @ pores.flowing / grid.volume)
+        pores = pose(Grid(image.transposed(order), _PORES, self._network, whole_vectors=True), order.index(axis))
+        connected = float(pores.grid.pieces.sizes @ pores.flowing / pores.grid.volume)
         if not connected:
             return _Along({axis: 0.0}, 0.0, fields=_fields(pores, None, order) if fields else None)
         flow = AxisStokes(pores, self.boundary, crew)
+        pores = flow.network
         dissipation, error, tortuosity, steps = converge(flow.steps(), self.tolerance)
         row = {axis: dissipation} | {other: flow.mutual_dissipation(state) for other, state in earlier.items()}
         lengths = np.multiply(image.shape, image.edges)
-        row = {other: entry * lengths[axis] * lengths[other] / grid.volume for other, entry in row.items()}
+        row = {other: entry * lengths[axis] * lengths[other] / pores.grid.volume for other, entry in row.items()}
         state = flow.state
         del flow
         if periodic and more:

@@ -2,6 +2,7 @@
 
 from math import prod
 
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.padding import Padding
 from scalebridge.solvers.linear.multigrid.cycle import LARGEST_CONTRAST_IN_SINGLE
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
@@ -9,6 +10,8 @@ from scalebridge.solvers.voxel.diffusion.memory import Footprint
 # Bytes, fitted from above to the peaks of real, thin and uneven images.
 _CELL, _COMPONENT, _EARLIER_ENTRY, _FIELD_ENTRY, _END_FACE = 32, 20, 4, 9, 80
 _DOUBLE, _MORE_LEVELS = 30, 12
+# Pieces end at throats, so they are more than those of diffusion, which are the ones counted.
+_MORE_PIECES = 4
 
 
 def axis_order(shape: tuple[int, ...], first: int | None) -> tuple[int, ...]:
@@ -29,3 +32,6 @@ class StokesFootprint(Footprint):
         ends = sum(prod(shape) // length for length in shape)
         cells = max(each.size + each.strides[0] for each in paddings)
         return cells * cell + _END_FACE * ends + prod(shape) * self.fields * entries * _FIELD_ENTRY
+
+    def _graph_bytes(self, image: VoxelImage, region: tuple[slice, ...]) -> int:
+        return _MORE_PIECES * super()._graph_bytes(image, region)

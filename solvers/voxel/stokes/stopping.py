@@ -1,7 +1,7 @@
 """When k is known well enough."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +35,9 @@ class Estimate(NamedTuple):
 
 def estimate(history: list[Progress]) -> Estimate:
     """The more slowly the norm falls, the more the preconditioner misses, and the further the error exceeds it."""
-    (dissipation, gain, norm, tortuosity), recent = history[-1], np.array([each.norm for each in history[-3:]])
-    rate = min(float(np.max(recent[1:] / np.maximum(recent[:-1], 1e-300), initial=0)), _SLOWEST)
+    dissipation, gain, norm, tortuosity = history[-1]
+    rates = [later.norm / earlier.norm for earlier, later in pairwise(history[-3:]) if earlier.norm > 0]
+    rate = min(max([0.0, *rates]), _SLOWEST)
     value, doubt = dissipation - norm, _SAFETY_ON_PRESSURE * abs(norm) / (1 - rate) + _SAFETY_ON_VELOCITY * gain
     return Estimate(value, doubt / (value - doubt) + _ROUNDING if doubt < value else np.inf, tortuosity, len(history))
 

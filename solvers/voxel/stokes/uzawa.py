@@ -6,6 +6,7 @@ component for its answer to the step, and one on each for what the earlier answe
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from scalebridge.solvers.voxel.stokes.viscosity import ViscousCycle
 
 # Darcy's cycle falls short of its inverse, and its conductances are too high for all but the smoothest pressures.
 _DARCY_WEIGHT = np.float32(2.5)
+_DARCY_SWEEPS = (1, 1)
 _FIRST_GUESS = 0.01
 
 
@@ -38,21 +40,27 @@ class State(NamedTuple):
 class AxisStokes:
     def __init__(self, pores: AxisFlow, boundary: StokesBoundary, crew: Crew) -> None:
         """`pores` is diffusion through the same image: it knows what carries flow, and holds the pressures."""
-        self._grid, self._axis, self._crew = pores.grid, pores.axis, crew
-        grid, cells = pores.grid, cell_layout(pores.grid, boundary)
-        self._components = viscous_components(grid, pores.active, boundary)
-        self._r = np.zeros(grid.size + grid.strides[0], np.float32)
+        self._layout, self._crew = cell_layout(pores.grid, boundary), crew
+        self._components = viscous_components(pores.grid, pores.active, boundary)
+        self._r = np.zeros_like(self._components[0].drag)
         self._cycles = [ViscousCycle(each.layout, each.drag, self._r, crew) for each in self._components]
-        darcy = darcy_network(pores, cells, self._components, self._cycles, crew)
-        self._darcy = Multigrid(darcy.operator(), crew.size)
+        self.network = darcy_network(pores, self._layout, self._components, self._cycles, crew)
+        """In place of `pores`, which may then be dropped before the iteration takes its memory."""
+        self._grid = self.network.grid
+        self._darcy = Multigrid(self.network.operator(), crew.size, relaxations=_DARCY_SWEEPS)
+        improve(self.network, self._darcy, _FIRST_GUESS)
+
+    @cached_property
+    def state(self) -> State:
+        return State(tuple(np.zeros((self._grid.ndim, len(self._r)), np.float32)), self.network.start)
+
+    @cached_property
+    def _cells(self) -> Cells:
         # The velocity's scratch is idle while the pressure needs its own.
-        inflow, correction = (
-            each[: grid.size].astype(self._darcy.precision, copy=False) for each in (self._r, self._cycles[0].z)
-        )
-        earlier, direction = np.zeros((2, grid.size), np.float32)
-        self._cells = Cells(cells, pores.active, inflow, earlier, correction, direction)
-        improve(darcy, self._darcy, _FIRST_GUESS)
-        self.state = State(tuple(np.zeros((grid.ndim, len(self._r)), np.float32)), pores.start)
+        size, scratch = self._grid.size, (self._r, self._cycles[0].z)
+        inflow, correction = (each[:size].astype(self._darcy.precision, copy=False) for each in scratch)
+        earlier, direction = np.zeros((2, size), np.float32)
+        return Cells(self._layout, self.network.active, inflow, earlier, correction, direction)
 
     def steps(self) -> Iterator[Progress]:
         """Without end. Each tells of the state as it then stands."""
@@ -93,7 +101,7 @@ class AxisStokes:
         per_edge = grid.three(tuple(each.per_edge for each in self._components), np.float32(0))
         self._crew.share(len(sums), passes.inflow, self._cells, grid.three(u, u[0]), per_edge, sums)
         speed, *velocity = sums.sum(axis=(0, 2)).tolist()
-        along = velocity[self._axis if grid.ndim == 3 else 2 * self._axis]
+        along = velocity[grid.of_three(self.network.axis)]
         return speed / along if along > 0 else np.inf
 
     def _precondition(self) -> list[float]:

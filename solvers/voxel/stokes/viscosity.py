@@ -4,6 +4,10 @@ Every level has the same stencil, and knows the walls only as a drag. A wall is 
 unlike the pressure's, this multigrid need not know what is connected.
 """
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 
 from scalebridge.geometry.padding import Padding
@@ -17,6 +21,7 @@ from scalebridge.solvers.voxel.stokes.sweeps import STAGES, Level, leg
 _RELAXATION, _MOST_RELAXATION = 1.55, 1.15
 # One closed face resists like a drag of this many weights, spread over its cell: the capacity of a point in a lattice.
 _LARGEST_DRAG = 8.0
+_HOLDING_DRAG = 0.5
 _FACES_FOR_A_THREAD = 2**17
 _NO_SUMS = np.empty((0, 2, WIDTH))
 
@@ -25,32 +30,36 @@ class ViscousCycle:
     """z ≈ A⁻¹r by one V-cycle. `r` must be 0 on closed faces and ghosts."""
 
     def __init__(self, layout: Layout, drag: np.ndarray, r: np.ndarray, crew: Crew) -> None:
-        self.layout, self.drag, self.r, self.z, self._crew = layout, drag, r, np.zeros_like(r), crew
-        self._levels = [_level(layout, drag, r, self.z, np.zeros((layout.shape[0], 2, WIDTH)))]
-        while any(self._levels[-1].halved):
-            self._levels.append(_coarsened(self._levels[-1]))
-        # Sweeps alone solve the last cell, so the level after it only takes its residual.
-        self._levels.append(_coarsened(self._levels[-1]))
+        self.r, self.z, self._sums = r, np.zeros_like(r), np.zeros((layout.shape[0], 2, WIDTH))
+        levels = [_level(layout, drag, r, self.z, self._sums)]
+        # The level after the last only takes its residual.
+        while len(levels) < 2 or _needs_coarser(levels[-2]):
+            levels.append(_coarsened(levels[-1]))
+        down, up = ([_leg(*pair, rising, crew) for pair in pairwise(levels)] for rising in (False, True))
+        self._passes = [each for own in [*down, *reversed(up)] for each in own]
 
     def run(self) -> tuple[float, float]:
         """Gives the best factor on z, and by how much that multiple lowers the energy."""
-        depths = range(len(self._levels) - 1)
-        for depth in depths:
-            self._leg(depth, False)
-        for depth in reversed(depths):
-            self._leg(depth, True)
-        along, curvature = self._levels[0].sums.sum(axis=(0, 2))
+        for each in self._passes:
+            each()
+        along, curvature = self._sums.sum(axis=(0, 2)).tolist()
         factor = along / curvature if curvature > 0 else 0.0
         return factor, factor * along
 
-    def _leg(self, depth: int, rising: bool) -> None:
-        level, coarse = self._levels[depth : depth + 2]
-        # Only as a wave does one thread take both ends of an odd period, whose rows have the same colours.
-        planes = level.layout.shape[0]
-        threads = max(min(self._crew.size, len(level.z) // _FACES_FOR_A_THREAD, planes // (2 * STAGES)), 1)
-        tasks, phases = wave(planes, STAGES, threads)
-        for starts in phases:
-            self._crew.share(threads, leg, level, coarse, rising, tasks, starts)
+
+def _needs_coarser(level: Level) -> bool:
+    """Sweeps alone solve one cell, and cells that are all held by walls."""
+    return any(level.halved) and level.drag.min() < _HOLDING_DRAG * sum(level.layout.weights)
+
+
+def _leg(level: Level, coarse: Level, rising: bool, crew: Crew) -> list[Callable[[], None]]:
+    # Only in a wave does one thread take both ends of an odd period, whose rows have the same colours.
+    planes = level.layout.shape[0]
+    threads = max(min(crew.size, len(level.z) // _FACES_FOR_A_THREAD, planes // (2 * STAGES)), 1)
+    tasks, phases = wave(planes, STAGES, threads)
+    if threads == 1:
+        return [partial(leg, level, coarse, rising, tasks, phases[0], 0, 1)]
+    return [partial(crew.share, threads, leg, level, coarse, rising, tasks, starts) for starts in phases]
 
 
 def _level(layout: Layout, drag: np.ndarray, r: np.ndarray, z: np.ndarray, sums: np.ndarray = _NO_SUMS) -> Level:

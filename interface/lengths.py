@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from math import isclose
 from typing import NamedTuple
 
-from scalebridge.geometry.image import METRES
-from scalebridge.readers.errors import ReadError
+from scalebridge.errors import InputError
 
 VoxelSize = str | float | Sequence[float | str]
 """One edge or one for each array axis: `1.3um`, `0.3,0.1,0.1 µm`, `2x1x1`, or numbers."""
 
+METRES = {"Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254}
 _SPELLINGS = {
     "Å": "å|a|angstrom|ångström",
     "nm": "nm|nanomet(er|re)",
@@ -44,9 +44,9 @@ def typed(voxel: VoxelSize) -> list[Length]:
     for number, name in reversed(_TYPED.findall(text)):
         lengths.insert(0, Length(float(number), _unit(name) if name else lengths[0].unit if lengths else None))
         if name and not lengths[0].unit:
-            raise ReadError(f"the voxel size has the unit {name!r}: use one of {', '.join(METRES)}")
+            raise InputError(f"the voxel size has the unit {name!r}: use one of {', '.join(METRES)}")
     if not lengths or _TYPED.sub("", text) or len({length.unit is None for length in lengths}) > 1:
-        raise ReadError(f"give the voxel size as in 1.3um, 0.3,0.1,0.1um or 2,1,1, not as {text!r}")
+        raise InputError(f"give the voxel size as in 1.3um, 0.3,0.1,0.1um or 2,1,1, not as {text!r}")
     return lengths
 
 
@@ -56,6 +56,11 @@ def in_one_unit(lengths: Sequence[Length]) -> tuple[tuple[float, ...], str | Non
     edges = [each.value * (METRES[each.unit] / METRES[unit] if unit and each.unit else 1) for each in lengths]
     edges = [edges[-1] if isclose(edge, edges[-1], rel_tol=1e-5) else edge for edge in edges]
     return tuple(float(f"{edge:.12g}") for edge in edges), unit
+
+
+def in_metres(value: float, unit: str) -> float:
+    """The same number from whichever unit."""
+    return float(f"{value * METRES[unit]:.12g}")
 
 
 def _unit(name: str) -> str | None:
