@@ -53,7 +53,7 @@ class RandomFibres(_Round):
 
     radii: Radii = [0.05]
     length: float | None = Field(None, gt=0, le=100)
-    """None is the cell's edge along the axis."""
+    """None is the cell's edge along the axis or, from a spread of 60 on, the shorter across it."""
     axis: int = Field(0, ge=0, le=2)
     spread: float = Field(60, ge=0, le=90)
     """The median angle to the axis, in degrees: 0 is aligned, 60 isotropic, and 90 a flat mat."""
@@ -114,6 +114,8 @@ class VoxelStudy(FittedStudy):
     @property
     def shape(self) -> tuple[int, ...]:
         """One number is a square; with fibres, a cube."""
+        if self.fibres and len(self.size) < 3:
+            return (self.size[0],) * 3
         return tuple(self.size * 2 if len(self.size) == 1 else self.size)
 
     @property
@@ -126,20 +128,12 @@ class VoxelStudy(FittedStudy):
         replaced = {"obstacles": "the cells hold fibres"} if self.fibres else {}
         return super().unused() | replaced | dict.fromkeys(generating, "the specimens are windows of the scan")
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _fibres_lie_in_a_volume(cls, settings: Any, validate: Any) -> Any:
-        study = validate(settings)
-        if study.fibres is None or study.image or len(study.size) == 3:
-            return study
-        if len(study.size) == 2 and "size" in study.model_fields_set:
-            raise ValueError("fibres need a size of three numbers; in a 2-D section across them, they are obstacles")
-        return study.model_copy(update={"size": study.size[:1] * 3})
-
     @model_validator(mode="after")
     def _one_kind_of_specimen(self) -> Self:
         if self.windows and not self.image:
             raise ValueError("windows are cut from a scan: set image to its path")
+        if self.fibres and len(self.size) == 2 and self.size != VoxelStudy.model_fields["size"].default:
+            raise ValueError("fibres need a size of three numbers; in a 2-D section across them, they are obstacles")
         if self.porosity and self.obstacles.count != RandomObstacles().count:
             raise ValueError("give either porosity or obstacles.count")
         if self.rotation and self.shape != self.shape[:1] * 2:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from scalebridge.solvers.voxel.diffusion.results import Permeability
     from scalebridge.solvers.voxel.elasticity.results import Stiffness
     from scalebridge.solvers.voxel.stokes.results import StokesFlow
+    from scalebridge.solvers.voxel.tensor import FlowTensor
 
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -64,9 +65,7 @@ def stokes_rows(result: "StokesFlow") -> list[list[str]]:
     return _flow_rows(result, columns, " [m²]", 4)
 
 
-def _flow_rows(
-    result: "Permeability | StokesFlow", columns: dict[str, "np.ndarray"], unit: str, digits: int = 5
-) -> list[list[str]]:
+def _flow_rows(result: "FlowTensor", columns: dict[str, "np.ndarray"], unit: str, digits: int = 5) -> list[list[str]]:
     if result.boundary == "periodic":
         columns |= {f"tensor{unit}, row {axis}": row for axis, row in enumerate(result.k)}
     rows = [*columns.items()]

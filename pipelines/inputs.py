@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scalebridge.configs.base import Study
+from scalebridge.configs.identity import differences
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore, has_store
@@ -14,6 +15,7 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.ownership import Destination, Input
 from scalebridge.pipelines.results import Posteriors, load
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 
 def for_calibration(folder: Folder, result: Posteriors) -> Destination:
@@ -58,6 +60,17 @@ def _flow(folder: Folder) -> Input:
     return stated | {"porosity": round(summary["porosity"], 10), "axes": axes}
 
 
+def for_stokes(folder: Folder, image: VoxelImage, law: Stokes, axes: Sequence[int] | None) -> Destination:
+    along = sorted(set(axes or image.prismatic_axes()))
+    solved = {"specimen": image.digest((0, 1)), "boundary": law.boundary, "axes": along}
+    return Destination(folder, "stokes", solved)
+
+
+def _chosen(study: Study) -> dict[str, Any]:
+    """What differs from the defaults, which a key that a later release adds does not change."""
+    return {each.key: each.wanted for each in differences(type(study), {}, study.identity())}
+
+
 def for_run(folder: Folder, study: Study) -> Destination:
     """A store admits only its own study. Once it has been deleted, its results must not give way to another's."""
     own = EnsembleStore(folder).attributes["fingerprint"] if has_store(folder) else fingerprint(study.identity())
@@ -65,12 +78,12 @@ def for_run(folder: Folder, study: Study) -> Destination:
 
 
 def for_cell(folder: Folder, study: Study, realisation: int, particles: int, steps: int | None) -> Destination:
-    walked = {"study": study.identity(), "realisation": realisation, "particles": particles, "steps": steps}
+    walked = {"study": _chosen(study), "realisation": realisation, "particles": particles, "steps": steps}
     return Destination(folder, "cell", walked)
 
 
 def for_scaling(folder: Folder, study: Study, workers: Sequence[int]) -> Destination:
-    timed = {"study": study.identity(), "realisations": study.realisations, "workers": list(workers)}
+    timed = {"study": _chosen(study), "realisations": study.realisations, "workers": list(workers)}
     return Destination(folder, "scaling", timed)
 
 

@@ -18,7 +18,7 @@ from scalebridge.pipelines.coarse.users import BrickForUsersEnergies, UsersModel
 from scalebridge.pipelines.experiment import MakeMicrostructure, MakePhysics, StudyExperiment, layout_of
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.microstructures.mix import Mix
-from scalebridge.pipelines.microstructures.obstacles import GaussPointCells, obstacles_or_windows
+from scalebridge.pipelines.microstructures.obstacles import GaussPointCells, cells_or_windows
 from scalebridge.pipelines.microstructures.seeds import Seeds
 from scalebridge.pipelines.microstructures.spheres import spheres_or_windows
 from scalebridge.pipelines.physics.base import Physics
@@ -46,9 +46,9 @@ KINDS = [
     Kind(OwnStudy, Seeds, UsersPhysics, UsersModel),
     Kind(OwnFineStudy, Seeds, UsersPhysics, BrickForUsersEnergies),
     Kind(OwnCoarseStudy, spheres_or_windows, ElasticTruss, UsersModel),
-    Kind(PorousStudy, obstacles_or_windows, diffusion, UniformTensor),
-    Kind(StokesStudy, obstacles_or_windows, StokesPhysics, UniformTensor),
-    Kind(ElasticPorousStudy, obstacles_or_windows, of_porous_solid, IsotropicSolid),
+    Kind(PorousStudy, cells_or_windows, diffusion, UniformTensor),
+    Kind(StokesStudy, cells_or_windows, StokesPhysics, UniformTensor),
+    Kind(ElasticPorousStudy, cells_or_windows, of_porous_solid, IsotropicSolid),
     Kind(MixStudy, Mix, of_mix, IsotropicSolid),
     Kind(TwoScaleStudy, GaussPointCells, CellTangent, None),
 ]

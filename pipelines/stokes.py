@@ -11,7 +11,7 @@ from scalebridge.ensemble.resources import usable_threads
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import StokesBoundary
-from scalebridge.pipelines.ownership import Destination
+from scalebridge.pipelines.inputs import for_stokes
 from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
 from scalebridge.pipelines.scans import PUBLISHED_FLOW_BYTES, as_prism, read_image
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
@@ -62,9 +62,7 @@ class ImageStokes:
         self, source: ImageSource, folder: Folder, publish: Callable[[ImageStokesFlow, Draft], None]
     ) -> ImageStokesFlow:
         image, reading = self._read(source, PUBLISHED_FLOW_BYTES)
-        axes = sorted(set(self.axes or image.prismatic_axes()))
-        solved = {"specimen": image.digest((0, 1)), "boundary": self.law.boundary, "axes": axes}
-        destination = Destination(folder, "stokes", solved)
+        destination = for_stokes(folder, image, self._law_for(reading), self.axes)
         destination.reserve()
         result = self._solved(image, reading)
         with destination.drafted() as draft:
@@ -81,5 +79,9 @@ class ImageStokes:
         require_room(self.law.footprint(image.shape, image.edges, self.fields * len(self.axes or image.shape)), image)
         return image, reading
 
+    def _law_for(self, reading: ScanReading) -> Stokes:
+        """A specimen that ends at a mask is in a sleeve, also where it reaches the sides of the image."""
+        return replace(self.law, boundary="walled") if reading.masked and self.law.boundary == "sealed" else self.law
+
     def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStokesFlow:
-        return ImageStokesFlow(**vars(self.law.solve(image, self.axes, self.fields)), reading=reading)
+        return ImageStokesFlow(**vars(self._law_for(reading).solve(image, self.axes, self.fields)), reading=reading)

@@ -45,6 +45,8 @@ class ScanReading:
     phases: str
     """Which values are which phase, in words."""
     notes: tuple[str, ...]
+    masked: bool
+    """Whether some of it lay outside the specimen, which may still be a box."""
 
     def lines(self) -> list[str]:
         size = " × ".join(f"{edge:.6g}" for edge in self.voxel) + f" {self.unit}" * bool(self.unit)
@@ -81,7 +83,10 @@ class OpenScan:
             require_no_outside(values, found.labels, inside, self.image)
         specimen = VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit).cropped()
         said = (*self.image.notes, *self.notes, *notes)
-        return specimen, ScanReading(self.image.full_shape, self.voxel, self.unit, self.source, found.description, said)
+        masked = inside is not None and not inside.all()
+        return specimen, ScanReading(
+            self.image.full_shape, self.voxel, self.unit, self.source, found.description, said, masked
+        )
 
 
 def open_scan(source: ImageSource, options: ImageOptions) -> OpenScan:

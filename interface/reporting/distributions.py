@@ -20,6 +20,7 @@ _MOST_QUANTITIES = 6
 _MOST_DOTS = 2048
 _LETTERS_ACROSS, _INCHES_A_LETTER = 44, 0.08
 _MOST_IN_AN_INNER_LEGEND = 4
+_WIDE_PRIOR = 20
 _ENCLOSED = (0.99, 0.9, 0.5)
 
 
@@ -49,8 +50,7 @@ class PosteriorFigures:
         prior = self._cases[0].prior.even_draws()
         for column in self._shown:
             wide, close = axes[column], axes[count + column]
-            low, high = np.quantile(prior[:, column], [0.001, 0.97])
-            _density(wide, prior[:, column], (low, high), color="grey", label="prior")
+            _prior_density(wide, prior[:, column])
             for index, (case, draws) in enumerate(zip(self._cases, self._draws, strict=True)):
                 wide.axvline(draws[:, column].mean(), color=colour(index), lw=1)
                 _density(close, draws[:, column], color=colour(index), label=self._name(case))
@@ -175,6 +175,19 @@ def _density(axis: Any, values: np.ndarray, span: tuple[float, float] | None = N
     axis.plot((edges[1:] + edges[:-1]) / 2, smooth, **style)
     axis.update_datalim([(edges[0], 0)])
     axis.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def _prior_density(axis: Any, values: np.ndarray) -> None:
+    """One that spans decades is drawn over its logarithm or, if it is signed, only where most of it lies."""
+    typical, large = np.quantile(np.abs(values), [0.5, 0.97])
+    is_wide = large > _WIDE_PRIOR * typical
+    if is_wide and values.min() > 0:
+        counts, edges = np.histogram(np.log(values), 80, density=True)
+        axis.semilogx(np.exp((edges[1:] + edges[:-1]) / 2), gaussian_filter(counts, 1.5), color="grey")
+        axis.xaxis.set(major_locator=LogLocator(numticks=4), major_formatter="{x:g}", minor_locator=NullLocator())
+    else:
+        low, high = np.quantile(values, [0.03 if values.min() < 0 else 0.001, 0.97])
+        _density(axis, values, (-typical, typical) if is_wide and low < 0 else (low, high), color="grey")
 
 
 def _contours(axis: Any, draws: np.ndarray, line_colour: str) -> None:

@@ -10,7 +10,8 @@ from scalebridge.formatting import permeability_rows, stokes_rows
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.volumes import write_vtk, write_zarr
-from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
+from scalebridge.solvers.voxel.diffusion.results import MEANING
+from scalebridge.solvers.voxel.tensor import FlowTensor
 
 if TYPE_CHECKING:
     from scalebridge.pipelines.cell import CellComparison
@@ -78,18 +79,19 @@ def publish_two_scale(result: "TwoScaleFlow", draft: Draft) -> None:
     write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], tables=[rows])
 
 
-def _sections(result: "Permeability | ImageStokesFlow", words: _Words = _RELATIVE) -> Figure:
+def _sections(result: FlowTensor, words: _Words = _RELATIVE) -> Figure:
     figure, axes = panels(2 * len(result.fields), 2, (4.6, 3.7))
     for row, (direction, fields) in enumerate(result.fields.items()):
-        pressure, flux = fields.pressure, fields.centred_flux()
+        pressure, flux, edges = fields.pressure, fields.centred_flux(), list(result.voxel)
         speed = np.linalg.norm(flux, axis=0)
         if pressure.ndim == 3:
             cut = min((axis for axis in range(3) if axis != direction), key=lambda axis: pressure.shape[axis])
             middle = pressure.shape[cut] // 2
             pressure, speed = pressure.take(middle, cut), speed.take(middle, cut)
             flux = np.delete(flux.take(middle, cut + 1), cut, axis=0)
-        density_plot(axes[2 * row], pressure, np.isfinite(pressure), words.pressure)
-        stream_plot(axes[2 * row + 1], flux, np.isfinite(pressure), speed=speed, label=words.speed)
+            del edges[cut]
+        density_plot(axes[2 * row], pressure, np.isfinite(pressure), words.pressure, edges=edges)
+        stream_plot(axes[2 * row + 1], flux, np.isfinite(pressure), speed=speed, label=words.speed, edges=edges)
         axes[2 * row].set_title(f"flow along axis {direction}")
     return figure
 

@@ -45,10 +45,11 @@ def _sections(result: "ImageStiffness") -> Figure:
     figure, axes = panels(6, 3, (3.6, 3.0))
     is_solid = np.array([phase.E > 0 for phase in result.phases])[result.fields.labels]
     for load, (axis, name) in enumerate(zip(axes, VOIGT_ORDER, strict=True)):
-        stress, solid = von_mises(result.fields.stress(load)) / 1000, is_solid
+        stress, solid, edges = von_mises(result.fields.stress(load)) / 1000, is_solid, list(result.reading.voxel)
         if solid.ndim == 3:
             cut = min((other for other in range(3) if str(other) not in name), key=lambda other: solid.shape[other])
             stress, solid = (each.take(solid.shape[cut] // 2, cut) for each in (stress, solid))
-        density_plot(axis, stress, solid, "MPa", float(np.quantile(stress, 0.995)) or None)
+            del edges[cut]
+        density_plot(axis, stress, solid, "MPa", float(np.quantile(stress, 0.995)) or None, edges)
         axis.set_title(f"strain {name}")
     return figure

@@ -8,7 +8,7 @@ from scalebridge.ensemble.schema import consolidate
 from scalebridge.formats import VERSIONS
 from scalebridge.reporting.vtk import VTK_FILE, image_data
 from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
-from scalebridge.solvers.voxel.stokes.results import StokesFlow
+from scalebridge.solvers.voxel.tensor import FlowTensor
 
 ZARR_STORE = "fields.zarr"
 
@@ -33,7 +33,7 @@ def write_zarr(result: Permeability, unit: str | None, draft: Draft) -> None:
     consolidate(draft.zarr_store(ZARR_STORE))
 
 
-def write_vtk(result: Permeability | StokesFlow, draft: Draft, vector: str) -> None:
+def write_vtk(result: FlowTensor, draft: Draft, vector: str) -> None:
     arrays = {"pore": np.isfinite(next(iter(result.fields.values())).pressure)[..., None]}
     for direction, fields in result.fields.items():
         vectors = np.zeros((*result.shape, 3), "<f4")

@@ -1,24 +1,31 @@
 """Cells of straight fibres that may overlap."""
 
+import numpy as np
+
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import MOST_OBSTACLES, RandomFibres, VoxelStudy
 from scalebridge.ensemble.experiment import realisation_rng
-from scalebridge.geometry.fibres import FibreCell, mean_count, random_directions
+from scalebridge.geometry.fibres import FibreCell, mean_count, own_share, random_directions
 from scalebridge.geometry.shapes import box_of
 from scalebridge.pipelines.microstructures.base import Microstructure
 
-_POROSITY = 0.8
+_POROSITY, _ISOTROPIC = 0.8, 60
+_MOST_WRAPS, _SAMPLE = 30, 20_000
 
 
 class FibreCells(Microstructure):
     def __init__(self, study: VoxelStudy, fibres: RandomFibres) -> None:
         self._fibres, self._seed, self.largest = fibres, study.seed, study.shape
         self._box, porosity = box_of(study.shape), study.porosity or _POROSITY
-        # A longer fibre along the axis would run into itself.
-        self._length = fibres.length or self._box[fibres.axis]
-        self._count = mean_count(porosity, fibres.radius_range, self._length, self._box)
-        if 2 * min(fibres.radii) * study.shape[0] < 1.5:
-            raise StudyError("fibres thinner than 1.5 voxels fall apart: raise fibres.radii or size")
+        across = min(edge for axis, edge in enumerate(self._box) if axis != fibres.axis)
+        self._length = fibres.length or (across if fibres.spread >= _ISOTROPIC else self._box[fibres.axis])
+        if self._length > _MOST_WRAPS * min(self._box):
+            raise StudyError(f"fibres may be {_MOST_WRAPS} times as long as the cell is thin: lower fibres.length")
+        sample = random_directions(np.random.default_rng(1), _SAMPLE, fibres.axis, fibres.spread)
+        own = own_share(sample, float(np.mean(fibres.radii)), self._length, self._box)
+        self._count = mean_count(porosity, fibres.radius_range, own * self._length, self._box)
+        if min(2 * min(fibres.radii), self._length) * study.shape[0] < 1.5:
+            raise StudyError("fibres under 1.5 voxels thick or long fall apart: raise size, fibres.radii or .length")
         if not 1 <= self._count <= MOST_OBSTACLES:
             raise StudyError(f"a porosity of {porosity:g} takes {self._count:.2g} fibres: change fibres.radii")
 

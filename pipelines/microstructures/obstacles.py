@@ -12,6 +12,8 @@ from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.microstructures.fibres import FibreCells
 from scalebridge.pipelines.microstructures.windows import Windows
 
+_NEVER = 1e-9
+
 
 class ObstacleCells(Microstructure):
     def __init__(self, study: VoxelStudy) -> None:
@@ -23,6 +25,19 @@ class ObstacleCells(Microstructure):
             if count > MOST_OBSTACLES or max(radii) > 0.5:
                 raise StudyError(f"a porosity of {study.porosity:g} takes {count:,} obstacles: change obstacles.radii")
             self._obstacles = study.obstacles.model_copy(update={"count": count, "radii": radii})
+        if study.needs_solid and self._chance_to_miss() > _NEVER:
+            raise StudyError(
+                "some cells would hold no solid, so that no wall resists the flow: "
+                "raise obstacles.count, obstacles.radii or size"
+            )
+
+    def _chance_to_miss(self) -> float:
+        """At most, that no obstacle covers any voxel's centre."""
+        radii = np.linspace(*self._obstacles.radius_range, 1001) * self.largest[0]
+        reach = np.sqrt(len(self.largest)) / 2
+        # A small one covers a centre at least as often as the cube within it does.
+        missed = np.maximum(1 - (radii / reach) ** len(self.largest), 0)
+        return float(missed.mean() ** self._obstacles.count)
 
     def draw(self, case: int, realisation: int) -> ObstacleCell | PoreCell:
         study = self._study
@@ -53,7 +68,7 @@ def _placed(settings: RandomObstacles, seed: int, realisation: int, shape: tuple
     )
 
 
-def obstacles_or_windows(study: VoxelStudy) -> Microstructure:
+def cells_or_windows(study: VoxelStudy) -> Microstructure:
     if study.image:
         return Windows.graded(study.image, study.windows, study.seed, study.needs_solid)
     return FibreCells(study, study.fibres) if study.fibres else ObstacleCells(study)

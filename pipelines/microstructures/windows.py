@@ -79,7 +79,10 @@ class Windows(Microstructure):
             self.draw(case, 0)
 
     def remarks(self, case: int) -> Remarks:
-        fitting = self._scan.count // prod(self._shapes[case])
+        scan = self._scan
+        fitting = max(
+            prod(np.floor_divide(scan.shape, self._shapes[case]).tolist()) * scan.count // scan.labels.size, 1
+        )
         notes = [" ".join([*self._said, "Sampling errors refer to this scan, not to the material."])]
         if fitting < _FEW_INDEPENDENT:
             notes.append(f"Only {fitting} windows fit side by side, so they overlap and understate the spread.")

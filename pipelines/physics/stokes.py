@@ -5,11 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import StokesStudy
 from scalebridge.ensemble.experiment import Output
 from scalebridge.geometry.image import Voxelisable
-from scalebridge.lengths import METRES
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
@@ -43,19 +41,15 @@ class StokesPhysics(Physics):
     def worker_bytes(self) -> int:  # type: ignore[override]
         return bytes_for(self._law.footprint(self._source.largest, self._metres), self._source)
 
-    def check(self) -> None:
-        if self._law.boundary != "walled" and self._source.material().share(1) == 1:
-            raise StudyError("the specimens hold no solid, so no wall resists the flow and k is infinite")
-
     def measure(self, specimen: Voxelisable) -> Values:
         flow = self._law.solve(replace(specimen.voxels(), spacing=self._metres, unit="m"))
         return {"k": flow.k if flow.boundary == "periodic" else flow.k.diagonal(), "porosity": flow.porosity}
 
     def remarks(self, outputs: Arrays) -> Remarks:
-        size = " × ".join(f"{edge / METRES['µm']:.6g}" for edge in self._metres)
+        size = " × ".join(f"{edge:.6g}" for edge in self._metres)
         return Remarks(
             {"boundary": self._law.boundary, "porosity": float(outputs["porosity"].mean()), "voxel": [*self._metres]},
-            (f"{MEANING} A voxel is {size} µm; a millidarcy is {MILLIDARCY:.4g} m².",),
+            (f"{MEANING} A voxel is {size} m; a millidarcy is {MILLIDARCY:.4g} m².",),
         )
 
     def picture(self, specimen: Voxelisable, which: str) -> Picture:

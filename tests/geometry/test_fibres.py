@@ -28,7 +28,16 @@ def test_voxels_are_those_within_a_cylinder_or_its_copies():
     assert np.array_equal(cell.voxels().labels, pores)
 
 
-@pytest.mark.parametrize("fibres", [{}, {"spread": 0, "axis": 1}, {"spread": 90, "radii": [0.04, 0.1], "length": 0.5}])
+@pytest.mark.parametrize(
+    "fibres",
+    [
+        {},
+        {"spread": 0, "axis": 1},
+        {"spread": 0, "length": 2.5},
+        {"spread": 90, "length": 4},
+        {"spread": 90, "radii": [0.04, 0.1], "length": 0.5},
+    ],
+)
 def test_cells_have_the_porosity_on_average(fibres):
     cells = compose(load_study("porous", {"fibres": fibres, "size": [32, 24, 40], "porosity": 0.7})).microstructure
     assert np.mean([cells.draw(0, n).voxels().share(1) for n in range(100)]) == pytest.approx(0.7, abs=0.005)
@@ -37,7 +46,7 @@ def test_cells_have_the_porosity_on_average(fibres):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"size": [64, 64]}, "three numbers"),
+        ({"size": [48, 48]}, "three numbers"),
         ({"size": 8}, "fall apart"),
         ({"porosity": 0.9999}, "change fibres.radii"),
         ({"obstacles.radii": 0.1}, "the cells hold fibres"),

@@ -41,8 +41,8 @@ def test_any_unit_gives_the_same_k():
     found = [scalebridge.stokes(PORES, voxel=voxel).summary() for voxel in ("2um", "0.002 mm", "2000nm", "2e-6m")]
     assert all(each["k"] == found[0]["k"] for each in found)
     assert found[0]["k"][0][1] is None
-    assert found[0]["k"][2][2] == pytest.approx(
-        4e-12 * stokes_reference.permeability(PORES, "sealed", axis=2), rel=1e-3
+    assert found[0]["k"][2][2] * 1e12 == pytest.approx(
+        4 * stokes_reference.permeability(PORES, "sealed", axis=2), rel=1e-3
     )
 
 
@@ -80,8 +80,8 @@ def test_the_posterior_of_cells_is_their_own_tensor_in_square_metres(tmp_path):
     cell, k = compose(load_study("porous", STUDY | settings)).microstructure.draw(0, 7), stored(tmp_path, "k")
     exact = 9e-12 * stokes_reference.periodic_flow(cell.voxels().labels > 0, (1, 1))[0]
     assert k[7] == pytest.approx(exact, abs=1e-3 * exact.max())
-    assert draws["k00"].mean() == pytest.approx(k[:, 0, 0].mean(), rel=0.03)
-    assert draws["k01"].std() == pytest.approx(k[:, 0, 1].std(), rel=0.15)
+    assert draws["k00"].mean() / k[:, 0, 0].mean() == pytest.approx(1, rel=0.03)
+    assert draws["k01"].std() / k[:, 0, 1].std() == pytest.approx(1, rel=0.15)
     assert (draws["k11"] == 0).mean() == pytest.approx((k[:, 1, 1] == 0).mean(), abs=0.02)
     assert (draws["k00"] * draws["k11"] >= draws["k01"] ** 2 * (1 - 1e-9) - 1e-40).all()
     with pytest.raises(scalebridge.InputError, match="voxel"):
@@ -110,6 +110,7 @@ def test_windows_without_solid_are_left_out_or_refused(tmp_path):
         (FIBRES | {"voxel": "1um"}, "image.voxel"),
         ({"voxel": 2}, "with its unit"),
         ({"obstacles.count": 0}, "no solid"),
+        ({"size": 16, "obstacles": {"count": 1, "radii": [0.01, 0.14]}}, "no solid"),
         ({"solver": "petsc"}, "does not use `solver`"),
     ],
 )

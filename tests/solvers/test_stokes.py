@@ -8,6 +8,7 @@ from images import grains
 from stokes_images import BOUNDARIES, random_case
 from support import reference_data
 
+import scalebridge
 from scalebridge.geometry.basins import colour_basins
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.padding import Padding
@@ -17,8 +18,8 @@ from scalebridge.solvers.voxel.stokes import stopping
 from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 
-def solve(pores, boundary="sealed", tolerance=1e-6, edges=None, axes=None, threads=1, mask=None, fields=False):
-    return Stokes(boundary, tolerance, threads).solve(VoxelImage(pores.astype(np.uint8), edges, mask), axes, fields)
+def solve(pores, boundary="sealed", tolerance=1e-6, edges=None, axes=None, threads=1, fields=False):
+    return Stokes(boundary, tolerance, threads).solve(VoxelImage(pores.astype(np.uint8), edges), axes, fields)
 
 
 @pytest.mark.parametrize("width", [1, 2, 7, 40])
@@ -39,7 +40,7 @@ def test_a_duct_is_exact_as_solid_as_walls_and_as_a_mask(width, factor):
     padded = np.pad(inner, ((0, 0), (1, 2), (3, 1)))
     assert solve(padded, axes=[0]).k[0, 0] == pytest.approx(padded.mean() * width**2 * factor, rel=1e-6)
     assert solve(inner, "walled", axes=[0]).k[0, 0] == pytest.approx(width**2 * factor, rel=1e-6)
-    masked = solve(np.ones_like(padded), mask=padded)
+    masked = scalebridge.stokes(np.ones_like(padded), voxel="1m", mask=padded, axes=[0], tolerance=1e-6)
     assert (masked.boundary, masked.k[0, 0]) == ("walled", pytest.approx(width**2 * factor, rel=1e-6))
 
 
@@ -139,8 +140,25 @@ def test_isolated_pores_and_dead_ends_count_as_porosity_alone():
 def test_an_oblique_channel_gives_a_singular_tensor():
     rows, columns = np.indices((12, 24))
     values, axes = solve((2 * rows - columns) % 24 < 7, "periodic", 1e-2).principal
-    assert values[1] < 1e-14 * values[0]
+    assert values[1] == 0
     assert axes[0] == pytest.approx(np.array([1, 2]) / np.sqrt(5), abs=2e-3)
+
+
+def test_a_pinhole_across_an_oblique_channel_is_not_lost_in_its_error():
+    rows, columns = np.indices((64, 64))
+    pores = (rows - columns) % 64 > 1
+    pores[10, 9:11] = True
+    exact = np.linalg.eigvalsh(stokes_reference.periodic_flow(pores, (1, 1))[0])
+    assert exact[0] < 1e-3 * exact[1]
+    assert solve(pores, "periodic", 1e-3).principal[0] == pytest.approx(exact[::-1], rel=0.01)
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize(("shape", "edges"), [((41, 36, 50), None), ((30, 45, 20), (3, 1, 5)), ((301, 220), None)])
+def test_the_multigrids_keep_the_steps_few_in_wide_pores(shape, edges, boundary):
+    """A fault in a coarse level would change no result, only this."""
+    pores = sum(np.ix_(*[np.linspace(-0.8, 1, length) ** 2 for length in shape])) > 0.2
+    assert solve(pores, boundary, 1e-4, edges, [0]).iterations <= (9 if len(shape) == 3 else 13)
 
 
 @pytest.mark.parametrize("boundary", BOUNDARIES)

@@ -16,7 +16,7 @@ from scalebridge.solvers.linear.multigrid.forest import FixedFaces, drained, str
 from scalebridge.solvers.linear.multigrid.stencils import Stencil
 from scalebridge.solvers.voxel.diffusion.grid import Grid
 from scalebridge.solvers.voxel.diffusion.islands import island_basis
-from scalebridge.solvers.voxel.diffusion.results import Fields
+from scalebridge.solvers.voxel.tensor import Fields
 
 if TYPE_CHECKING:
     from scipy import sparse

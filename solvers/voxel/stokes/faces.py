@@ -10,6 +10,13 @@ from scalebridge.solvers.voxel.stokes.passes import Component
 from scalebridge.solvers.voxel.stokes.stencil import NO_SOURCE, Layout, fill_ghosts, row_start
 
 _ONE = np.float32(1)
+_LONG_ROW = 4 * WIDTH
+
+
+def axis_order(shape: tuple[int, ...], first: int | None) -> tuple[int, ...]:
+    """As the kernels take them: after the `first`, the short ones. Short rows would waste much of their vectors."""
+    long = min(max(shape), _LONG_ROW)
+    return tuple(sorted(range(len(shape)), key=lambda axis: (axis != first, shape[axis] >= long)))
 
 
 def cell_layout(grid: Grid, boundary: StokesBoundary) -> Layout:

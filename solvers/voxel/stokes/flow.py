@@ -13,15 +13,17 @@ from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.voxel.diffusion.flow import flow_axes
 from scalebridge.solvers.voxel.diffusion.grid import Grid
-from scalebridge.solvers.voxel.diffusion.results import Fields
 from scalebridge.solvers.voxel.diffusion.system import AxisFlow, pose
-from scalebridge.solvers.voxel.stokes.memory import StokesFootprint, axis_order
+from scalebridge.solvers.voxel.stokes.faces import axis_order
+from scalebridge.solvers.voxel.stokes.memory import StokesFootprint
 from scalebridge.solvers.voxel.stokes.results import StokesFlow
 from scalebridge.solvers.voxel.stokes.stopping import converge
 from scalebridge.solvers.voxel.stokes.uzawa import AxisStokes, State
+from scalebridge.solvers.voxel.tensor import Fields
 
 TIGHTEST, LOOSEST = 1e-6, 0.1
 _PORES = (0.0, 1.0)
+_CLEAR_OF_ERROR = 30
 _VOXELS_FOR_A_THREAD = 2**17
 
 
@@ -39,7 +41,7 @@ class _Along(NamedTuple):
 
 @dataclass(frozen=True)
 class Stokes:
-    """Label 1 is pore. The outline of a mask is a wall, so a masked specimen is `walled` on all its sides."""
+    """Label 1 is pore, and the outline of a mask is a wall."""
 
     boundary: StokesBoundary = "sealed"
     tolerance: float = 1e-3
@@ -56,10 +58,8 @@ class Stokes:
 
     def solve(self, image: VoxelImage, axes: Sequence[int] | None = None, fields: bool = False) -> StokesFlow:
         """Along every possible axis by default. Edges without a unit count as metres."""
-        if image.mask is not None and self.boundary == "sealed":
-            return replace(self, boundary="walled").solve(image, axes, fields)
         axes, porosity = flow_axes(image, axes, self.boundary == "periodic"), image.share(1)
-        if porosity == 1 and self.boundary != "walled":
+        if porosity == 1 and image.mask is None and self.boundary != "walled":
             raise ProblemError(
                 "the image is all pore, so no wall resists the flow and k is infinite: "
                 "check which values are pore, or use the walled boundary for an empty duct"
@@ -74,7 +74,11 @@ class Stokes:
             for other, entry in along.row.items():
                 k[axis, other] = k[other, axis] = entry
         if self.boundary == "periodic":
-            k[np.ix_(axes, axes)] = _without_false_paths(np.nan_to_num(k[np.ix_(axes, axes)]), error[axes].max())
+            solved = np.nan_to_num(k[np.ix_(axes, axes)])
+            # An oblique direction may conduct so little that the error of the others would spoil it.
+            if self.tolerance > TIGHTEST and _correlations(solved)[0][0] < _CLEAR_OF_ERROR * error[axes].max():
+                return replace(self, tolerance=TIGHTEST).solve(image, axes, fields)
+            k[np.ix_(axes, axes)] = _without_false_paths(solved, error[axes].max())
         return StokesFlow(
             shape=image.shape,
             voxel=image.edges,
@@ -124,14 +128,18 @@ def _fields(pores: AxisFlow, state: State | None, order: tuple[int, ...]) -> Fie
     return Fields(pores.pressures(pores.start).transpose(back), tuple(each.transpose(back) for each in velocity))
 
 
+def _correlations(k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and vectors of k scaled to a unit diagonal, where all its entries have the same error."""
+    sizes = np.sqrt(np.outer(k.diagonal(), k.diagonal()))
+    return np.linalg.eigh(np.divide(k, sizes, out=np.eye(len(k)), where=sizes > 0))
+
+
 def _without_false_paths(k: np.ndarray, error: float) -> np.ndarray:
     """Channels that all run one oblique way make k singular, which the solver's error must not hide or overshoot."""
-    roots = np.sqrt(k.diagonal())
-    sizes = np.outer(roots, roots)
-    values, vectors = np.linalg.eigh(np.divide(k, sizes, out=np.eye(len(k)), where=sizes > 0))
+    values, vectors = _correlations(k)
     if values[0] > error:
         return k
     mended = vectors * np.where(values > error, values, 0) @ vectors.T
     # The diagonal stays as it was solved.
-    roots /= np.sqrt(mended.diagonal())
+    roots = np.sqrt(k.diagonal() / mended.diagonal())
     return np.outer(roots, roots) * (mended + mended.T) / 2

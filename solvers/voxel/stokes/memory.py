@@ -6,17 +6,13 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.padding import Padding
 from scalebridge.solvers.linear.multigrid.cycle import LARGEST_CONTRAST_IN_SINGLE
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
+from scalebridge.solvers.voxel.stokes.faces import axis_order
 
 # Bytes, fitted from above to the peaks of real, thin and uneven images.
 _CELL, _COMPONENT, _EARLIER_ENTRY, _FIELD_ENTRY, _END_FACE = 32, 20, 4, 9, 80
 _DOUBLE, _MORE_LEVELS = 30, 12
 # Pieces end at throats, so they are more than those of diffusion, which are the ones counted.
 _MORE_PIECES = 4
-
-
-def axis_order(shape: tuple[int, ...], first: int | None) -> tuple[int, ...]:
-    """The axes as the kernels take them: after the `first`, by length, since short rows waste part of each vector."""
-    return tuple(sorted(range(len(shape)), key=lambda axis: (axis != first, shape[axis] > min(max(shape) - 1, 63))))
 
 
 class StokesFootprint(Footprint):

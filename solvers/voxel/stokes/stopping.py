@@ -51,5 +51,6 @@ def converge(steps: Iterable[Progress], tolerance: float) -> Estimate:
         if found.error <= tolerance and moved <= _SETTLED * np.sqrt(tolerance) * found.tortuosity < np.inf:
             return found
     raise NotConvergedError(
-        f"the flow reached a relative error of {found.error:.1e} in k, not {tolerance:.1e}: raise the tolerance"
+        f"the flow reached a relative error of {found.error:.1e} in k, not {tolerance:.1e}: "
+        "raise the tolerance, and ask for no fields, which tighten it"
     )
