@@ -19,6 +19,8 @@ from lbmpy.boundaries import NoSlip  # noqa: E402
 from lbmpy.lbstep import LatticeBoltzmannStep  # noqa: E402
 
 FORCE, ACCURACY, BETWEEN_CHECKS = 1e-6, 1e-3, 20
+# It then has no limit yet, and needs more than the steps that are printed.
+GIVEN_UP = 2000
 
 
 class Flow:
@@ -60,9 +62,14 @@ def march(flow, most_steps):
     while np.ptp(recent := history[len(history) * 2 // 3 :]) > ACCURACY / 10 * abs(history[-1]):
         if len(history) * 2 // 3 * BETWEEN_CHECKS > most_steps and np.ptp(recent) > 2 * ACCURACY * abs(history[-1]):
             return np.inf, np.nan
+        if len(history) * BETWEEN_CHECKS >= GIVEN_UP:
+            return last_outside(history), np.nan
         history.append(flow.k(BETWEEN_CHECKS))
-    outside = np.flatnonzero(np.abs(np.array(history) / history[-1] - 1) > ACCURACY)
-    return int(outside[-1] + 2) * BETWEEN_CHECKS, history[-1]
+    return last_outside(history), history[-1]
+
+
+def last_outside(history):
+    return int(np.flatnonzero(np.abs(np.array(history) / history[-1] - 1) > ACCURACY)[-1] + 2) * BETWEEN_CHECKS
 
 
 def main(path, *taus):

@@ -56,17 +56,17 @@ def main(parts):
     print(machine())
     field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(100,) * 3), 3, mode="wrap")
     fibres = compose(load_study("porous", {"fibres.radii": 0.03, "size": 100, "porosity": 0.9})).microstructure
-    # Each with the relaxation times around lbmpy's best.
+    # Each with the best relaxation times that a wider search found.
     images = {
-        "rock, 15 % pore": (field < np.quantile(field, 0.15), (0.53, 0.56, 0.6)),
-        "fibres, 90 % pore": (fibres.draw(0, 0).voxels().labels > 0, (1.0, 1.4, 1.9)),
+        "rock, 15 % pore": (field < np.quantile(field, 0.15), (0.56,)),
+        "fibres, 90 % pore": (fibres.draw(0, 0).voxels().labels > 0, (3.5, 3.1)),
     }
     ours(images["rock, 15 % pore"][0])
     sizes = {}
     if ELECTRODE.exists():
         whole = tifffile.imread(ELECTRODE) == 0
         crop, corner = whole[78:178, 78:178, 78:178].copy(), whole[:100, 156:, :100].copy()
-        images = {"electrode": (crop, (0.6, 0.65, 0.7)), "another crop": (corner, (0.6, 0.65, 0.7))} | images
+        images = {"electrode": (crop, (0.75,)), "another crop": (corner, (0.75,))} | images
         sizes = {"100³": crop, "256³": whole}
     else:
         print(f"Skipping the electrode: {ELECTRODE} is absent.")
