@@ -57,7 +57,9 @@ def fans(labels, moduli, residual, loads=range(6)):
 
 def ours(labels, moduli, **options):
     phases = {label: (modulus, 0.3) for label, modulus in enumerate(moduli)}
-    return scalebridge.stiffness(labels, phases, **{"boundary": "periodic", "threads": 1} | options)
+    return scalebridge.stiffness(
+        labels, phases, **{"boundary": "periodic", "threads": 1, "resolution": "off"} | options
+    )
 
 
 def against_fans(name, labels, moduli):

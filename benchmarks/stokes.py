@@ -22,7 +22,9 @@ PEERS = os.environ.get("PEERS", HERE.parent / ".peers/bin/python")
 
 
 def ours(pores, **options):
-    return scalebridge.stokes(pores, **{"voxel": "1m", "boundary": "periodic", "axes": [0], "threads": 1} | options)
+    return scalebridge.stokes(
+        pores, **{"voxel": "1m", "boundary": "periodic", "axes": [0], "threads": 1, "resolution": "off"} | options
+    )
 
 
 def against_lbmpy(name, pores, relaxation_times):

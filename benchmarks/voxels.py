@@ -38,7 +38,9 @@ def ours(pores, boundary="sealed", repeats=5):
     """Seconds, relative error, and the converged k."""
 
     def solve(**options):
-        return scalebridge.permeability(pores, boundary=boundary, axes=[0], threads=CORES, **options).k[0, 0]
+        return scalebridge.permeability(
+            pores, boundary=boundary, axes=[0], threads=CORES, resolution="off", **options
+        ).k[0, 0]
 
     exact = solve(tolerance=1e-10)
     seconds, k = best_time(solve, repeats)
@@ -115,7 +117,7 @@ def growth(images):
         for boundary in ("sealed", "periodic"):
             scalebridge.permeability(np.ones((4, 4, 4)), boundary=boundary)
             tracemalloc.start()
-            scalebridge.permeability(pores, boundary=boundary, threads=CORES)
+            scalebridge.permeability(pores, boundary=boundary, threads=CORES, resolution="off")
             peaks.append(tracemalloc.get_traced_memory()[1] / pores.size)
             tracemalloc.stop()
         rows.append([name, 1e9 * seconds / pores.size, *peaks])

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     import numpy as np
 
     from scalebridge.pipelines.case import Case
+    from scalebridge.pipelines.permeability import ImagePermeability
     from scalebridge.pipelines.results import Calibration
-    from scalebridge.solvers.voxel.diffusion.results import Permeability
-    from scalebridge.solvers.voxel.elasticity.results import Stiffness
-    from scalebridge.solvers.voxel.stokes.results import StokesFlow
+    from scalebridge.pipelines.stiffness import ImageStiffness
+    from scalebridge.pipelines.stokes import ImageStokesFlow
+    from scalebridge.solvers.voxel.resolution.limit import Extrapolated
     from scalebridge.solvers.voxel.tensor import FlowTensor
 
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
@@ -42,10 +43,27 @@ def spread(case: "Case", name: str) -> str:
     return number((case.statistics | case.implied)[name].std, 3) if known else "unknown"
 
 
-def permeability_rows(result: "Permeability") -> list[list[str]]:
+def _extrapolated_rows(found: "Extrapolated | None", what: str = "") -> dict[str, "np.ndarray"]:
+    return {f"extrapolated{what}": found.value, "from": found.lower, "to": found.upper} if found else {}
+
+
+def resolution_remarks(found: "Extrapolated | None") -> list[str]:
+    lines = []
+    if found and (found.value > 0).any():
+        lines.append("Extrapolated is the value for the shape that the voxels show, with its 90 % interval.")
+    if found and found.too_coarse.any():
+        lines.append(
+            "Where none is extrapolated, the image is too coarse to tell the error of its resolution: "
+            "what carries the flow or load is only a few voxels wide, or is noise."
+        )
+    return lines
+
+
+def permeability_rows(result: "ImagePermeability") -> list[list[str]]:
     """A table with a header row and a column for each array axis."""
     columns = {
         "k": result.k.diagonal(),
+        **_extrapolated_rows(result.extrapolated),
         "formation factor": result.formation_factor,
         "connected porosity": result.connected_porosity,
         "tortuosity, from total porosity": result.tortuosity,
@@ -54,10 +72,11 @@ def permeability_rows(result: "Permeability") -> list[list[str]]:
     return _flow_rows(result, columns, "")
 
 
-def stokes_rows(result: "StokesFlow") -> list[list[str]]:
+def stokes_rows(result: "ImageStokesFlow") -> list[list[str]]:
     """Like `permeability_rows`."""
     columns = {
         "k [m²]": result.k.diagonal(),
+        **_extrapolated_rows(result.extrapolated),
         "k [mD]": result.millidarcy.diagonal(),
         "connected porosity": result.connected_porosity,
         "hydraulic tortuosity": result.tortuosity,
@@ -80,7 +99,7 @@ def _flow_rows(result: "FlowTensor", columns: dict[str, "np.ndarray"], unit: str
     ]
 
 
-def stiffness_tables(result: "Stiffness") -> list[list[list[str]]]:
+def stiffness_tables(result: "ImageStiffness") -> list[list[list[str]]]:
     """Each with a header row."""
     order, directional, bounds = VOIGT_ORDER, result.directional, result.bounds.values()
     # Digits below the solver's error mean nothing, and would hide the entries that do.
@@ -95,6 +114,9 @@ def stiffness_tables(result: "Stiffness") -> list[list[list[str]]]:
     along += [["G about it [MPa]", *map(number, directional["G"])]]
     along += [
         [f"ν under stress along {axis}", *(number(nu, 4) for nu in row)] for axis, row in enumerate(directional["nu"])
+    ]
+    tensor += [
+        [name, *map(number, values)] for name, values in _extrapolated_rows(result.extrapolated, " diagonal").items()
     ]
     return [tensor, [*moduli, ["ν", number(result.nu, 4), "", ""]], along]
 

@@ -1,7 +1,9 @@
 """The choices that users type, in one place for the command line, the schemas and the solvers."""
 
 import re
-from typing import Literal
+from typing import Any, Literal, get_args
+
+from scalebridge.errors import InputError
 
 Boundary = Literal["sealed", "brownian", "periodic"]
 """`sealed`: pressure fixed on the outer voxel faces, closed sides. `brownian`: pressure fixed in ghost cells one
@@ -15,6 +17,9 @@ ElasticBoundary = Literal["mixed", "periodic", "displacement"]
 """`mixed`: as if the image were mirrored along every axis and then repeated. `periodic`: repeated as it is.
 `displacement`: every node of the walls follows the mean strain."""
 
+Resolution = Literal["quick", "full", "off"]
+"""How much work goes into the error of an image's resolution."""
+
 VOIGT_ORDER = ("00", "11", "22", "12", "02", "01")
 """The array axes of a strain's or a stress's six entries."""
 
@@ -24,3 +29,9 @@ Backend = Literal[SerialBackend, "mpi"]
 
 MASK_WORD = re.compile(r"circle(:.*)?|none|nan|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 """A mask that is a shape or a value, and no file."""
+
+
+def require_choice(name: str, value: object, choices: Any) -> None:
+    """For Python's callers; the command line and the schemas check their own."""
+    if value not in get_args(choices):
+        raise InputError(f"the {name} must be one of {', '.join(get_args(choices))}, not {value!r}")

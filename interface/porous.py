@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from scalebridge import configs, ensemble, pipelines, reporting
-from scalebridge.names import Boundary, StokesBoundary
+from scalebridge.names import Boundary, Resolution, StokesBoundary
 from scalebridge.progress import progress_bar
 from scalebridge.studies import Location, Overrides
 from scalebridge.translation import translated_errors
@@ -29,6 +29,7 @@ def permeability(
     tolerance: float = 1e-4,
     solver: str = "auto",
     petsc: Mapping[str, Any] | None = None,
+    resolution: Resolution = "quick",
     threads: int | None = None,
     fields: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -38,7 +39,8 @@ def permeability(
 
     Of two values the brighter is pore, unless `pore` names labels, `below` or `above` a threshold, or `phases` a
     permeability for each label. `fields` keeps pressure and flux in the result; `out` names a folder for a report, with
-    the fields for ParaView and as Zarr.
+    the fields for ParaView and as Zarr. `resolution` is how much work goes into `extrapolated`: k of the shape that the
+    voxels show, with its interval.
 
     `voxel` gives the voxel's edges in array-axis order, in place of the file's. `crop` takes a range of each axis, and
     `mask` says which part is the specimen, as that of a NumPy masked array does. `channel` and `frame` choose among
@@ -46,7 +48,7 @@ def permeability(
     """
     choice = pipelines.scans.PhaseChoice(pore, below, above, phases)
     flow = pipelines.permeability.ImageFlow.of(
-        choice, reading, boundary, solver, petsc or {}, tolerance, threads, fields or out is not None
+        choice, reading, boundary, solver, petsc or {}, tolerance, threads, fields or out is not None, resolution
     )
     if out is None:
         return flow.through(image, axes)
@@ -63,6 +65,7 @@ def stokes(
     boundary: StokesBoundary = "sealed",
     axes: Sequence[int] | None = None,
     tolerance: float = 1e-3,
+    resolution: Resolution = "quick",
     threads: int | None = None,
     fields: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -70,13 +73,13 @@ def stokes(
 ) -> "pipelines.stokes.ImageStokesFlow":
     """The permeability in m² of a 2-D or 3-D array, image file, or folder of slices, from creeping flow in its pores.
 
-    The image is read, and its pores are chosen, as by `permeability`. Unless the file states it, `voxel` must give the
-    voxel's size with a unit, as in `"1.3um"`. `fields` keeps pressure and velocity in the result; `out` names a folder
-    for a report, with the fields for ParaView.
+    The image is read, its pores are chosen and its `resolution` is judged as by `permeability`. Unless the file states
+    it, `voxel` must give the voxel's size with a unit, as in `"1.3um"`. `fields` keeps pressure and velocity in the
+    result; `out` names a folder for a report, with the fields for ParaView.
     """
     choice = pipelines.scans.PhaseChoice(pore, below, above)
     flow = pipelines.stokes.ImageStokes.of(
-        choice, reading, boundary, axes, tolerance, threads, fields or out is not None
+        choice, reading, boundary, axes, tolerance, threads, fields or out is not None, resolution
     )
     if out is None:
         return flow.through(image)

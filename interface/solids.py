@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from scalebridge import ensemble, pipelines, reporting
-from scalebridge.names import ElasticBoundary
+from scalebridge.names import ElasticBoundary, Resolution
 from scalebridge.translation import translated_errors
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def stiffness(
     above: float | None = None,
     boundary: ElasticBoundary = "mixed",
     tolerance: float = 1e-4,
+    resolution: Resolution = "quick",
     threads: int | None = None,
     fields: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -35,11 +36,12 @@ def stiffness(
 
     `phases` has Young's modulus in MPa and Poisson's ratio for every label, as in `{0: "void", 1: (25000, 0.2)}`. Or
     give one `solid`, whose pores are chosen as in `permeability`. `fields` keeps strain and stress in the result; `out`
-    names a folder for a report, with the fields for ParaView. The image is read as by `permeability`.
+    names a folder for a report, with the fields for ParaView. The image is read, and its `resolution` judged, as by
+    `permeability`.
     """
     pores = pipelines.scans.PhaseChoice(pore, below, above)
     body = pipelines.stiffness.ImageSolid.of(
-        phases or {}, solid, pores, reading, boundary, tolerance, threads, fields or out is not None
+        phases or {}, solid, pores, reading, boundary, tolerance, threads, fields or out is not None, resolution
     )
     if out is None:
         return body.through(image)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from scalebridge.ensemble.resources import require_memory, usable_memory, usable
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.outline import inscribed_box
-from scalebridge.names import ElasticBoundary
+from scalebridge.names import ElasticBoundary, Resolution, require_choice
 from scalebridge.pipelines.ownership import Destination
 from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.images.stored import product
@@ -23,6 +23,8 @@ from scalebridge.readers.segmentation import PhaseChoice
 from scalebridge.solvers.materials.isotropic import Isotropic
 from scalebridge.solvers.voxel.elasticity.results import Stiffness
 from scalebridge.solvers.voxel.elasticity.solid import Solid, least_bytes
+from scalebridge.solvers.voxel.resolution import probes
+from scalebridge.solvers.voxel.resolution.limit import Extrapolated, extrapolate, summary_of
 
 # The error of the stiffness is the square of the fields' error.
 _TOLERANCE_FOR_FIELDS = 1e-6
@@ -33,9 +35,11 @@ _PUBLISHED_BYTES = 600
 @dataclass(frozen=True, kw_only=True)
 class ImageStiffness(Stiffness):
     reading: ScanReading
+    extrapolated: Extrapolated | None
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | {"phases": self.reading.phases} | self.reading.summary()
+        limit = summary_of(self.extrapolated, "stiffness")
+        return super().summary() | {"phases": self.reading.phases} | self.reading.summary() | limit
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class ImageSolid:
     options: ImageOptions
     solid: Solid
     fields: bool
+    resolution: Resolution
 
     @classmethod
     def of(
@@ -58,10 +63,11 @@ class ImageSolid:
         tolerance: float,
         threads: int | None,
         fields: bool,
+        resolution: Resolution,
     ) -> "ImageSolid":
         """Either `phases` for every label, or one `solid` with these `pores`."""
-        if boundary not in get_args(ElasticBoundary):
-            raise InputError(f"the boundary must be one of {', '.join(get_args(ElasticBoundary))}, not {boundary!r}")
+        require_choice("boundary", boundary, ElasticBoundary)
+        require_choice("resolution", resolution, Resolution)
         if bool(phases) == (solid is not None):
             raise InputError("give either --phase LABEL=E,NU or LABEL=void for every label, or --solid E,NU")
         named = {label: Isotropic.of(*young_and_poisson(phase)) for label, phase in phases.items()}
@@ -69,7 +75,7 @@ class ImageSolid:
         law = Solid(materials, boundary, tolerance, usable_threads(threads))
         if fields:
             law = replace(law, tolerance=min(tolerance, _TOLERANCE_FOR_FIELDS))
-        return cls(replace(pores, phases=named, names_every_value=True), options, law, fields)
+        return cls(replace(pores, phases=named, names_every_value=True), options, law, fields, resolution)
 
     def through(self, source: ImageSource) -> ImageStiffness:
         return self._solved(*self._read(source, 0))
@@ -105,4 +111,6 @@ class ImageSolid:
         return image, reading
 
     def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStiffness:
-        return ImageStiffness(**vars(self.solid.solve_for_moduli(image, self.fields, usable_memory())), reading=reading)
+        result = self.solid.solve_for_moduli(image, self.fields, usable_memory())
+        limit = extrapolate(probes.of_solid(self.solid), image, result.stiffness.diagonal(), self.resolution)
+        return ImageStiffness(**vars(result), reading=reading, extrapolated=limit)

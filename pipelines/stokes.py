@@ -3,19 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, get_args
+from typing import Any
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.resources import usable_threads
-from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.names import StokesBoundary
+from scalebridge.names import Resolution, StokesBoundary, require_choice
 from scalebridge.pipelines.inputs import for_stokes
 from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
 from scalebridge.pipelines.scans import PUBLISHED_FLOW_BYTES, as_prism, read_image
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
+from scalebridge.solvers.voxel.resolution import probes
+from scalebridge.solvers.voxel.resolution.limit import Extrapolated, extrapolate, summary_of
 from scalebridge.solvers.voxel.stokes.flow import TIGHTEST, Stokes
 from scalebridge.solvers.voxel.stokes.results import StokesFlow
 
@@ -23,9 +24,15 @@ from scalebridge.solvers.voxel.stokes.results import StokesFlow
 @dataclass(frozen=True, kw_only=True)
 class ImageStokesFlow(StokesFlow):
     reading: ScanReading
+    extrapolated: Extrapolated | None
 
     def summary(self) -> dict[str, Any]:
-        return self.reading.summary() | {"pore": self.reading.phases} | super().summary()
+        return (
+            self.reading.summary()
+            | {"pore": self.reading.phases}
+            | super().summary()
+            | summary_of(self.extrapolated, "k")
+        )
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class ImageStokes:
     law: Stokes
     axes: Sequence[int] | None
     fields: bool
+    resolution: Resolution
 
     @classmethod
     def of(
@@ -48,12 +56,13 @@ class ImageStokes:
         tolerance: float,
         threads: int | None,
         fields: bool,
+        resolution: Resolution,
     ) -> "ImageStokes":
-        if boundary not in get_args(StokesBoundary):
-            raise InputError(f"the boundary must be one of {', '.join(get_args(StokesBoundary))}, not {boundary!r}")
+        require_choice("boundary", boundary, StokesBoundary)
+        require_choice("resolution", resolution, Resolution)
         law = Stokes(boundary, tolerance, usable_threads(threads))
         # The error of k is the square of the fields' error.
-        return cls(choice, options, replace(law, tolerance=TIGHTEST) if fields else law, axes, fields)
+        return cls(choice, options, replace(law, tolerance=TIGHTEST) if fields else law, axes, fields, resolution)
 
     def through(self, source: ImageSource) -> ImageStokesFlow:
         return self._solved(*self._read(source, 0))
@@ -84,4 +93,7 @@ class ImageStokes:
         return replace(self.law, boundary="walled") if reading.masked and self.law.boundary == "sealed" else self.law
 
     def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStokesFlow:
-        return ImageStokesFlow(**vars(self._law_for(reading).solve(image, self.axes, self.fields)), reading=reading)
+        law = self._law_for(reading)
+        flow = law.solve(image, self.axes, self.fields)
+        limit = extrapolate(probes.of_stokes(law, self.axes), image, flow.k.diagonal(), self.resolution)
+        return ImageStokesFlow(**vars(flow), reading=reading, extrapolated=limit)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from scalebridge.errors import InputError
+from scalebridge.names import Resolution
 
 Image = Annotated[
     str,
@@ -20,6 +21,10 @@ Pore = Annotated[
 Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
 Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
 Axes = Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")]
+ResolutionWork = Annotated[
+    Resolution,
+    typer.Option(case_sensitive=False, help="Estimate the value for the true shape; full takes several times as long."),
+]
 Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _READING = {

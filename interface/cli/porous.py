@@ -17,9 +17,19 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
-from scalebridge.cli.images import Above, Axes, Below, Image, Pore, Threads, by_label, with_reading_options
+from scalebridge.cli.images import (
+    Above,
+    Axes,
+    Below,
+    Image,
+    Pore,
+    ResolutionWork,
+    Threads,
+    by_label,
+    with_reading_options,
+)
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.formatting import number, permeability_rows, stokes_rows
+from scalebridge.formatting import number, permeability_rows, resolution_remarks, stokes_rows
 from scalebridge.names import Backend, Boundary, StokesBoundary
 
 if TYPE_CHECKING:
@@ -45,6 +55,7 @@ def permeability(
     axis: Axes = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-4,
     solver: Annotated[Backend, typer.Option(case_sensitive=False, help="mpi runs under mpiexec.")] = "auto",
+    resolution: ResolutionWork = "quick",
     threads: Threads = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView and Zarr.")
@@ -64,6 +75,7 @@ def permeability(
             axes=axis,
             tolerance=tolerance,
             solver=solver,
+            resolution=resolution,
             threads=threads,
             out=out,
             **reading,
@@ -91,6 +103,7 @@ def stokes(
     ] = "sealed",
     axis: Axes = None,
     tolerance: Annotated[float, typer.Option(help="Relative error of k.")] = 1e-3,
+    resolution: ResolutionWork = "quick",
     threads: Threads = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView.")] = None,
     as_json: Json = False,
@@ -106,6 +119,7 @@ def stokes(
             boundary=boundary,
             axes=axis,
             tolerance=tolerance,
+            resolution=resolution,
             threads=threads,
             out=out,
             **reading,
@@ -124,6 +138,8 @@ def _print_flow(image: str, result: "ImagePermeability | ImageStokesFlow", table
         f"Pore is {result.reading.phases}; porosity {number(result.porosity)}",
     )
     print_table(table[0], table[1:])
+    for line in resolution_remarks(result.extrapolated):
+        say(line)
 
 
 @app.command()

@@ -7,9 +7,9 @@ import typer
 
 import scalebridge
 from scalebridge.cli.common import Json, print_json, working
-from scalebridge.cli.images import Above, Below, Image, Pore, Threads, by_label, with_reading_options
+from scalebridge.cli.images import Above, Below, Image, Pore, ResolutionWork, Threads, by_label, with_reading_options
 from scalebridge.cli.terminal import print_table, say
-from scalebridge.formatting import stiffness_tables
+from scalebridge.formatting import resolution_remarks, stiffness_tables
 from scalebridge.names import ElasticBoundary
 
 app = typer.Typer()
@@ -31,6 +31,7 @@ def stiffness(
         ElasticBoundary, typer.Option(case_sensitive=False, help="mixed suits a scan; displacement overestimates.")
     ] = "mixed",
     tolerance: Annotated[float, typer.Option(help="Error of every entry, over the largest.")] = 1e-4,
+    resolution: ResolutionWork = "quick",
     threads: Threads = None,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="Write a report, and fields for ParaView.")] = None,
     as_json: Json = False,
@@ -47,6 +48,7 @@ def stiffness(
             above=above,
             boundary=boundary,
             tolerance=tolerance,
+            resolution=resolution,
             threads=threads,
             out=out,
             **reading,
@@ -61,4 +63,9 @@ def stiffness(
     for header, *rows in stiffness_tables(result):
         say("")
         print_table(header, rows)
-    say("", *result.remarks(), *([f"Report: {out}/report.html"] if out else []))
+    say(
+        "",
+        *result.remarks(),
+        *resolution_remarks(result.extrapolated),
+        *([f"Report: {out}/report.html"] if out else []),
+    )

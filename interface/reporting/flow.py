@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import permeability_rows, stokes_rows
+from scalebridge.formatting import permeability_rows, resolution_remarks, stokes_rows
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.volumes import write_vtk, write_zarr
@@ -50,6 +50,7 @@ def _report_flow(
     plots = [Plot("flow", f"{words.caption} for each direction of flow{where}.", lambda: _sections(result, words))]
     facts = f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary, porosity {result.porosity:.5g}."
     lines = [f"{facts} Pore is {result.reading.phases}.", *result.reading.lines(), result.summary()["meaning"]]
+    lines += resolution_remarks(result.extrapolated)
     write_report(draft, "table.html.jinja", plots, title=title, lines=lines, tables=[table])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import stiffness_tables
+from scalebridge.formatting import resolution_remarks, stiffness_tables
 from scalebridge.names import VOIGT_ORDER
 from scalebridge.reporting.fields import density_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
@@ -36,6 +36,7 @@ def publish_stiffness(result: "ImageStiffness", draft: Draft) -> None:
         f"Shape {' × '.join(map(str, result.shape))}, {result.boundary} boundary; {result.reading.phases}.",
         *result.reading.lines(),
         *result.remarks(),
+        *resolution_remarks(result.extrapolated),
     ]
     write_report(draft, "table.html.jinja", plots, title="Stiffness", lines=lines, tables=stiffness_tables(result))
 
