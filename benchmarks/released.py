@@ -1,5 +1,6 @@
 """This checkout against a released commit, in turns, through the names that both manuals show: released.py [COMMIT]."""
 
+import inspect
 import json
 import os
 import subprocess
@@ -40,8 +41,9 @@ def in_process():
     images["1000² discs"] = Obstacles.random(np.random.default_rng(0), 9, (0.06, 0.14), (1, 1)).pores((1000, 1000))
     if ELECTRODE.exists():
         images["256³ electrode"] = tifffile.imread(ELECTRODE) == 0
+    alone = {"resolution": "off"} if "resolution" in inspect.signature(scalebridge.permeability).parameters else {}
     figures = {
-        f"{name}, one axis, s": best_time(lambda pores=pores: scalebridge.permeability(pores, axes=[0]), 5)[0]
+        f"{name}, one axis, s": best_time(lambda pores=pores: scalebridge.permeability(pores, axes=[0], **alone), 5)[0]
         for name, pores in images.items()
     }
     tracemalloc.start()

@@ -34,7 +34,8 @@ PLANS = {
 }
 UNSETTLED = 0.2
 MORE, TIGHT, JUDGED = 1100, 2200, 3300
-COVERAGE, FAMILIES_COVERED, TAILS = 0.9, 0.95, 30
+# Families that the weights have not seen are covered a little less often.
+COVERAGE, POOLED_COVERAGE, TAILS = 0.9, 0.94, 30
 
 
 def probe_of(physics, rng):
@@ -82,7 +83,7 @@ def samples(folder, physics, dimensions, seed):
 
 
 def fitted(rows):
-    """By the likelihood of Student's t; then as wide as nearly every family needs for the coverage."""
+    """By the likelihood of Student's t; then as wide as all but one family need for the coverage."""
     told = [(family, signs, errors, np.isfinite(signs.doubts).all(axis=1)) for family, signs, errors in rows]
     families = np.concatenate([[family] * own.sum() for family, *_, own in told])
     errors = np.concatenate([errors[own] for *_, errors, own in told])
@@ -104,7 +105,8 @@ def fitted(rows):
     start = np.r_[1.0, np.zeros(count - 1), np.full(doubts.shape[1], -2.0)]
     numbers = minimize(loss, start).x
     ratios = np.abs(misfit(numbers)[0])
-    scale = np.quantile([np.quantile(ratios[families == each], COVERAGE) for each in set(families)], FAMILIES_COVERED)
+    needs = sorted(np.quantile(ratios[families == each], COVERAGE) for each in set(families))
+    scale = max(needs[-2], np.quantile(ratios, POOLED_COVERAGE))
     return Weights(
         numbers[:count].round(3) * shifts.any(axis=0), (scale * np.exp(numbers[count:])).round(3) * doubts.any(axis=0)
     )

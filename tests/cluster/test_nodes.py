@@ -44,6 +44,7 @@ def test_nodes_come_go_and_hang(tmp_path):
     assert np.array_equal(stored(tmp_path / "run", "value"), expected(160))
 
 
+@pytest.mark.slow
 def test_a_node_without_the_folder_or_with_other_code_is_refused_before_any_solve(tmp_path):
     cluster, toy = Cluster(tmp_path), Toy(scratch=str(tmp_path))
     (tmp_path / "local").mkdir()
@@ -89,6 +90,7 @@ def test_a_full_disk_and_damaged_chunks_end_in_the_undisturbed_energies(tmp_path
     assert wrong_token.returncode == 2
 
 
+@pytest.mark.slow
 def test_ray_job_submit(tmp_path):
     Cluster(tmp_path, dashboard=True).add_node("one")
     options = f"--out {tmp_path}/run --set lattice.bars=3000 --set realisations=20 --set inclusions=5"
