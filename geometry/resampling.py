@@ -67,7 +67,8 @@ def refined(image: VoxelImage, phase: np.ndarray, wraps: bool) -> VoxelImage:
         own = split == label
         grey = gaussian_filter(own * np.float32(_GREYS), 1, mode="wrap" if wraps else "reflect", axes=axes)
         grey = np.rint(grey, out=grey).astype(np.uint8) * free
-        brighter = sum(np.bincount(plane.ravel(), minlength=_GREYS + 1) for plane in grey)[:0:-1].cumsum()[::-1]
+        counts = np.sum([np.bincount(plane.ravel(), minlength=_GREYS + 1) for plane in grey], axis=0)
+        brighter = counts[:0:-1].cumsum()[::-1]
         chosen = grey > np.abs(brighter - np.count_nonzero(own)).argmin()
         labels[chosen], free = label, free & ~chosen
     spacing = tuple(edge / (1 + (axis in axes)) for axis, edge in enumerate(image.edges))

@@ -106,7 +106,7 @@ def test_the_posterior_of_a_mix_has_all_four_constants(tmp_path):
         ("concrete-mix", {"material.matrix.nu": 0.5}, "material.matrix.nu"),
         ("concrete-mix", {"fraction": 0.8, "edge": 32, "size": 16}, "jam"),
         ("concrete-mix", {"grading.smallest": 1}, "size=96"),
-        ("porous", {"physics": "heat"}, "diffusion, elasticity"),
+        ("porous", {"physics": "heat"}, "diffusion, stokes, elasticity"),
         ("porous", {"physics": "elasticity", "fields": True}, "does not use `fields`"),
     ],
 )

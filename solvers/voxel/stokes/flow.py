@@ -23,7 +23,7 @@ from scalebridge.solvers.voxel.tensor import Fields
 
 TIGHTEST, LOOSEST = 1e-6, 0.1
 _PORES = (0.0, 1.0)
-_CLEAR_OF_ERROR = 30
+_CLEAR_OF_ERROR, _WEAK = 30, 0.2
 _VOXELS_FOR_A_THREAD = 2**17
 
 
@@ -76,7 +76,10 @@ class Stokes:
         if self.boundary == "periodic":
             solved = np.nan_to_num(k[np.ix_(axes, axes)])
             # An oblique direction may conduct so little that the error of the others would spoil it.
-            if self.tolerance > TIGHTEST and _correlations(solved)[0][0] < _CLEAR_OF_ERROR * error[axes].max():
+            if self.tolerance > TIGHTEST and _correlations(solved)[0][0] < min(
+                _CLEAR_OF_ERROR * error[axes].max(), _WEAK
+            ):
+                del earlier, found, along
                 return replace(self, tolerance=TIGHTEST).solve(image, axes, fields)
             k[np.ix_(axes, axes)] = _without_false_paths(solved, error[axes].max())
         return StokesFlow(
