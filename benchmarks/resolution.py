@@ -77,9 +77,9 @@ def samples(folder, physics, dimensions, seed):
     limit[~(np.abs(finer - fine) < UNSETTLED)] = np.nan
     for values, both in cached(folder / f"{name}-signs.json", lambda: [signs(size) for size in sizes]):
         errors = limit - np.log(values)
-        for mode, (shifts, doubts) in zip(("quick", "full"), both, strict=True):
+        for mode, (*arrays, own_dimensions) in zip(("quick", "full"), both, strict=True):
             kept = np.isfinite(errors)
-            yield mode, family.__name__, Signs(np.array(shifts)[kept], np.array(doubts)[kept]), errors[kept]
+            yield mode, family.__name__, Signs(*(np.array(each)[kept] for each in arrays), own_dimensions), errors[kept]
 
 
 def fitted(rows):

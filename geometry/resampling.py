@@ -29,6 +29,16 @@ def long_axes(shape: tuple[int, ...]) -> list[int]:
     return [axis for axis, length in enumerate(shape) if length >= _SHORTEST_THINNED]
 
 
+def varying_axes(image: VoxelImage) -> list[int]:
+    """Along the others, every section is the same."""
+    arrays = [image.labels] if image.mask is None else [image.labels, image.mask]
+    return [axis for axis in range(image.labels.ndim) if any(_varies(np.moveaxis(each, axis, 0)) for each in arrays)]
+
+
+def _varies(sections: np.ndarray) -> bool:
+    return any(not np.array_equal(section, sections[0]) for section in sections[1:])
+
+
 def thinned(image: VoxelImage, step: int, count: int) -> list[VoxelImage]:
     """What scans with voxels `step` times as large would show, at up to `count` positions of their grid.
 
@@ -75,9 +85,9 @@ def refined(image: VoxelImage, phase: np.ndarray, wraps: bool) -> VoxelImage:
     return replace(image, labels=labels, spacing=spacing, mask=mask)
 
 
-def surface_of(image: VoxelImage, phase: np.ndarray) -> Surface:
-    """With `phase` as in `refined`. A large image is judged by some of its slabs."""
-    axes, layers = long_axes(image.shape), image.shape[0]
+def surface_of(image: VoxelImage, phase: np.ndarray, axes: list[int]) -> Surface:
+    """Across these long axes, with `phase` as in `refined`. A large image is judged by some of its slabs."""
+    layers = image.shape[0]
     depth = min(layers, 8)
     slabs = min(max(_VOXELS_COUNTED * layers // (image.labels.size * depth), 4), layers // depth)
     starts = [0] if slabs * depth > layers / 2 else np.linspace(0, layers - depth, slabs).astype(int).tolist()

@@ -105,6 +105,27 @@ def test_a_uniform_body_has_no_error_and_a_blocked_one_stays_blocked(resolution)
     assert found.lower[1] <= 2 / 3 <= found.upper[1] < 0.68
 
 
+@pytest.mark.parametrize("shape", [(6, 32), (6, 32, 6)])
+@pytest.mark.parametrize("width", [8, 16])
+def test_a_slit_comes_to_its_closed_form(shape, width):
+    pores = np.zeros(shape, bool)
+    pores[:, 4 : 4 + width] = True
+    found = scalebridge.stokes(pores, voxel="1m", mask="none", axes=[0]).extrapolated
+    assert found.value[0] == pytest.approx(width**3 / 384, rel=2e-3)
+
+
+def test_a_chip_of_one_or_two_voxels_is_too_coarse():
+    chip = np.pad(np.ones((16, 16, 1), bool), ((0, 0), (0, 0), (1, 1)))
+    for pores, boundary in ((chip, "sealed"), (np.ones((16, 16, 2), bool), "walled")):
+        assert scalebridge.stokes(pores, voxel="1m", mask="none", boundary=boundary).extrapolated.too_coarse[:2].all()
+
+
+def test_extruding_an_image_does_not_narrow_its_interval():
+    flat = waves(3, 2)(48)
+    one, many = (SOLVES["diffusion"](each, "full").extrapolated for each in (flat, np.stack([flat] * 12, axis=2)))
+    assert (many.lower[0], many.upper[0]) == pytest.approx((one.lower[0], one.upper[0]), rel=0.01)
+
+
 def test_thinned_versions_share_out_the_voxels():
     image = VoxelImage(np.arange(3 * 7 * 6, dtype=np.uint8).reshape(3, 7, 6), (5.0, 1.0, 2.0))
     versions = thinned(image, 2, 8)
@@ -119,4 +140,9 @@ def test_refining_keeps_the_shares_and_halves_the_steps():
     assert finer.shares() == pytest.approx(image.shares(), abs=0.003)
     assert np.mean(finer.labels[::2, ::2, ::2] == image.labels) > 0.93
     split = VoxelImage(image.labels.repeat(2, 0).repeat(2, 1).repeat(2, 2))
-    assert surface_of(split, np.arange(3)).roundness < 0.6 < 0.9 < surface_of(finer, np.arange(3)).roundness
+    assert (
+        surface_of(split, np.arange(3), [0, 1, 2]).roundness
+        < 0.6
+        < 0.9
+        < surface_of(finer, np.arange(3), [0, 1, 2]).roundness
+    )

@@ -12,7 +12,7 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.resampling import long_axes
 from scalebridge.names import Resolution
 from scalebridge.solvers.voxel.resolution.probes import Probe
-from scalebridge.solvers.voxel.resolution.signs import Signs, dimensions_of, signs_of
+from scalebridge.solvers.voxel.resolution.signs import Signs, signs_of
 from scalebridge.solvers.voxel.tensor import with_nulls
 
 LEAST_DOUBT = 1e-3
@@ -26,6 +26,7 @@ class Weights(NamedTuple):
     def limit(self, signs: Signs) -> tuple[np.ndarray, np.ndarray]:
         """Of the logarithm: the shift, and half the interval's width. NaN where the image is too coarse to tell."""
         shift, doubt = signs.shifts @ self.shifts, signs.doubts @ self.doubts + LEAST_DOUBT
+        shift = np.where(np.isnan(signs.straight), shift, signs.straight)
         told = doubt <= _WIDEST
         return np.where(told, shift, np.nan), np.where(told, doubt, np.nan)
 
@@ -56,7 +57,7 @@ def extrapolate(probe: Probe, image: VoxelImage, values: np.ndarray, resolution:
     shift = doubt = np.full(len(values), np.nan)
     if (values > 0).any() and long_axes(image.shape):
         signs = signs_of(probe, image, values, resolution == "full")
-        shift, doubt = _weights()[f"{probe.physics} {dimensions_of(image)}-D {resolution}"].limit(signs)
+        shift, doubt = _weights()[f"{probe.physics} {signs.dimensions}-D {resolution}"].limit(signs)
     found = np.where(values == 0, 0, values * np.exp([shift, shift - doubt, shift + doubt]))
     if probe.phases is not None:
         found = np.clip(found, probe.phases.min(axis=0), probe.phases.max(axis=0))

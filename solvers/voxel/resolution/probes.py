@@ -24,6 +24,8 @@ class Probe(NamedTuple):
     """(labels, entries): the diagonal of each pure phase. None where pores have none without their walls."""
     refine: Callable[[VoxelImage], VoxelImage] | None = None
     """Where a smoothed, finer image tells more than coarser ones do. For the others, the smoothing errs too much."""
+    walled: bool = False
+    """Whether the image's sides resist the flow."""
 
 
 def of_darcy(darcy: Darcy, axes: Sequence[int] | None) -> Probe:
@@ -35,7 +37,9 @@ def of_darcy(darcy: Darcy, axes: Sequence[int] | None) -> Probe:
 
 def of_stokes(stokes: Stokes, axes: Sequence[int] | None) -> Probe:
     loose = replace(stokes, tolerance=_STOKES_TOLERANCE)
-    return Probe("stokes", lambda image: loose.solve(image, axes).k.diagonal(), None)
+    return Probe(
+        "stokes", lambda image: loose.solve(image, axes).k.diagonal(), None, walled=stokes.boundary == "walled"
+    )
 
 
 def of_solid(solid: Solid) -> Probe:
