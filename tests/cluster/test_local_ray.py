@@ -39,6 +39,7 @@ def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_p
     assert {**os.environ, "PYTEST_CURRENT_TEST": ""} == {**environment, "PYTEST_CURRENT_TEST": ""}
 
 
+@pytest.mark.slow
 def test_workers_that_die_or_hang_are_replaced(tmp_path):
     with ray_runtime(None, 2):
         for mishap in ("die", "hang"):

@@ -62,6 +62,7 @@ def test_a_node_without_the_folder_or_with_other_code_is_refused_before_any_solv
     assert solved(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_damaged_chunks_end_in_the_undisturbed_energies(tmp_path):
     study, out = ON_CLUSTER | {"realisations": 200, "chunk": 5}, tmp_path / "disk/run"
     scalebridge.generate("concrete", tmp_path / "calm", study | {"workers": 0})

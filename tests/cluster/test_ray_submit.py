@@ -49,6 +49,7 @@ def start_hosts(home):
 
 
 @pytest.mark.hosts
+@pytest.mark.slow
 def test_the_commands_as_typed(tmp_path):
     require_program("rsync")
     home, checkout = tmp_path / "home", tmp_path / "checkout"
