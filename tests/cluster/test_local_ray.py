@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import psutil
+import pytest
 from support import (
     PROGRAM,
     SMALL,
