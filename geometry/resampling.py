@@ -70,7 +70,8 @@ def refined(image: VoxelImage, phase: np.ndarray, wraps: bool) -> VoxelImage:
     split, mask = first_alike[image.labels], image.mask
     for axis in axes:
         split, mask = split.repeat(2, axis), None if mask is None else mask.repeat(2, axis)
-    shares = np.bincount(first_alike[: len(image.shares())], image.shares())
+    of_labels = image.shares()
+    shares = np.bincount(first_alike[: len(of_labels)], of_labels)
     *others, commonest = (label for label in np.argsort(shares).tolist() if shares[label])
     labels, free = np.full_like(split, commonest), np.ones(split.shape, bool)
     for label in others:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from scalebridge import configs, ensemble, pipelines, reporting
@@ -98,16 +99,13 @@ def cell(
 ) -> "pipelines.cell.CellComparison":
     """One cell of a porous study by particle walk, transition matrix, stationary state and finite elements."""
     settings = pipelines.kinds.load_study_for("cell", configs.porous.PorousStudy, study, overrides)
+    compare = partial(pipelines.cell.cell, settings, realisation, particles, steps)
     if out is None:
-        return pipelines.cell.cell(settings, realisation, particles, steps)
+        return compare()
     destination = pipelines.inputs.for_cell(
         ensemble.locations.open_folder(out), settings, realisation, particles, steps
     )
-    destination.reserve()
-    result = pipelines.cell.cell(settings, realisation, particles, steps)
-    with destination.drafted() as draft:
-        reporting.flow.publish_cell(result, draft)
-    return result
+    return destination.produce(compare, reporting.flow.publish_cell)
 
 
 @translated_errors()

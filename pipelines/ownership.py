@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,6 +21,8 @@ from scalebridge.errors import RunFailed
 
 Input = Mapping[str, Any]
 """What results were made from, as JSON."""
+
+Result = TypeVar("Result")
 
 _RECORD = ".results.json"
 _POSTERIOR = ["posterior.json", "posterior.csv", "densities", "energies", "specimen", "joint", "spread", "map"]
@@ -111,6 +113,14 @@ class Destination:
         yield (draft := Draft())
         with nullcontext() if claimed else self.folder.claim():
             self._publish(draft)
+
+    def produce(self, work: Callable[[], Result], publish: Callable[[Result, Draft], None]) -> Result:
+        """Reserve the folder, do the work, and publish its result there."""
+        self.reserve()
+        result = work()
+        with self.drafted() as draft:
+            publish(result, draft)
+        return result
 
     def _publish(self, draft: Draft) -> None:
         record, entries = self.require_free(), draft.entries()

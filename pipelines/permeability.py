@@ -86,11 +86,7 @@ class ImageFlow:
     ) -> ImagePermeability:
         image, reading = self._read(source, axes, PUBLISHED_FLOW_BYTES)
         destination = for_flow(folder, image, reading.phases, self.darcy, sorted(set(axes or image.prismatic_axes())))
-        destination.reserve()
-        result = self._solved(image, reading, axes)
-        with destination.drafted() as draft:
-            publish(result, draft)
-        return result
+        return destination.produce(lambda: self._solved(image, reading, axes), publish)
 
     def _physics(self, shape: tuple[int, ...], voxel: tuple[float, ...], axes: Sequence[int] | None) -> Diffusion:
         return Diffusion(self.darcy, shape, voxel, self.fields * len(axes or shape))

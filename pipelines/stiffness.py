@@ -90,11 +90,7 @@ class ImageSolid:
             "boundary": self.solid.boundary,
         }
         destination = Destination(folder, "stiffness", solved)
-        destination.reserve()
-        result = self._solved(image, reading)
-        with destination.drafted() as draft:
-            publish(result, draft)
-        return result
+        return destination.produce(lambda: self._solved(image, reading), publish)
 
     def _read(self, source: ImageSource, further_bytes: int) -> tuple[VoxelImage, ScanReading]:
         def needed(shape: Sequence[int], voxel: Sequence[float], solid: np.ndarray | bool = False) -> int:

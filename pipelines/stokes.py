@@ -72,11 +72,7 @@ class ImageStokes:
     ) -> ImageStokesFlow:
         image, reading = self._read(source, PUBLISHED_FLOW_BYTES)
         destination = for_stokes(folder, image, self._law_for(reading), self.axes)
-        destination.reserve()
-        result = self._solved(image, reading)
-        with destination.drafted() as draft:
-            publish(result, draft)
-        return result
+        return destination.produce(lambda: self._solved(image, reading), publish)
 
     def _read(self, source: ImageSource, output_bytes: int) -> tuple[VoxelImage, ScanReading]:
         def needed(shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:

@@ -3,6 +3,7 @@
 from scalebridge.ensemble.resources import NEVER_TOO_LARGE, require_memory, usable_memory
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.readers.images.stored import product
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
 
 
@@ -19,6 +20,6 @@ def require_room(footprint: Footprint, image: VoxelImage) -> None:
     if footprint.most >= NEVER_TOO_LARGE and footprint.most > usable_memory():
         require_memory(
             footprint.of(image),
-            f"flow through this image of {' × '.join(map(str, image.shape))}",
+            f"flow through this image of {product(image.shape)}",
             "crop it, filter out any voxel-sized noise, or use a larger machine",
         )

@@ -8,6 +8,7 @@ import numpy as np
 from scalebridge.names import VOIGT_ORDER, ElasticBoundary
 from scalebridge.solvers.materials.anisotropy import directional_moduli, nearest_isotropic
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss
+from scalebridge.solvers.voxel.tensor import with_nulls
 
 MEANING = (
     f"Moduli are in MPa. The stiffness is in the order {', '.join(VOIGT_ORDER)} of the array axes, for engineering "
@@ -81,10 +82,7 @@ class Stiffness:
         return lines
 
     def summary(self) -> dict[str, Any]:
-        directional = {
-            name: np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
-            for name, values in self.directional.items()
-        }
+        directional = {name: with_nulls(values) for name, values in self.directional.items()}
         return {
             **{name: getattr(self, name) for name in ("shape", "boundary", "K", "G", "E")},
             "nu": self.nu if self.E else None,

@@ -64,7 +64,19 @@ class Stokes:
                 "the image is all pore, so no wall resists the flow and k is infinite: "
                 "check which values are pore, or use the walled boundary for an empty duct"
             )
-        image, earlier = replace(image, spacing=image.metres, unit="m"), dict[int, State]()
+        flow = self._solved(replace(image, spacing=image.metres, unit="m"), axes, porosity, fields)
+        if self.boundary != "periodic":
+            return flow
+        solved, error = np.nan_to_num(flow.k[np.ix_(axes, axes)]), flow.error[axes].max()
+        # An oblique direction may conduct so little that the error of the others would spoil it.
+        if self.tolerance > TIGHTEST and _correlations(solved)[0][0] < min(_CLEAR_OF_ERROR * error, _WEAK):
+            del flow
+            return replace(self, tolerance=TIGHTEST).solve(image, axes, fields)
+        flow.k[np.ix_(axes, axes)] = _without_false_paths(solved, error)
+        return flow
+
+    def _solved(self, image: VoxelImage, axes: list[int], porosity: float, fields: bool) -> StokesFlow:
+        earlier = dict[int, State]()
         with Crew(max(min(self.threads, image.labels.size // _VOXELS_FOR_A_THREAD), 1)) as crew:
             found = {axis: self._along(image, axis, crew, earlier, axis != axes[-1], fields) for axis in axes}
         k = np.full((len(image.shape),) * 2, np.nan)
@@ -73,15 +85,6 @@ class Stokes:
             connected[axis], tortuosity[axis], error[axis] = along.connected, along.tortuosity, along.error
             for other, entry in along.row.items():
                 k[axis, other] = k[other, axis] = entry
-        if self.boundary == "periodic":
-            solved = np.nan_to_num(k[np.ix_(axes, axes)])
-            # An oblique direction may conduct so little that the error of the others would spoil it.
-            if self.tolerance > TIGHTEST and _correlations(solved)[0][0] < min(
-                _CLEAR_OF_ERROR * error[axes].max(), _WEAK
-            ):
-                del earlier, found, along
-                return replace(self, tolerance=TIGHTEST).solve(image, axes, fields)
-            k[np.ix_(axes, axes)] = _without_false_paths(solved, error[axes].max())
         return StokesFlow(
             shape=image.shape,
             voxel=image.edges,

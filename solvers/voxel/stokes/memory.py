@@ -1,4 +1,4 @@
-"""The peak memory of a Stokes solve. Its pressure has the same multigrid as diffusion, and so the same graph."""
+"""The peak memory of a Stokes solve. Its pressure has diffusion's multigrid, on a finer graph."""
 
 from math import prod
 
