@@ -27,11 +27,15 @@ class WorkerActor:
         restore_home()
         leave_mpi_job()
         os.environ.update(ONE_THREAD)
+        self._worker: ChunkWorker | None = None
 
     def start(self, expected_build: str, job: Job) -> None:
         require_build(expected_build)
+        if self._worker:
+            self._worker.close()
         self._worker = ChunkWorker(job)
         threadpool_limits(1)
 
     def run(self, task: Task) -> Receipt | None:
+        assert self._worker
         return self._worker.run(task)

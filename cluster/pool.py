@@ -40,6 +40,11 @@ class _Worker:
     since: float = 0.0
 
 
+def dismiss(actors: list[Any]) -> None:
+    while actors:
+        ray.kill(actors.pop())
+
+
 class ActorPool:
     """Hands each idle actor the next task. The driver's work for one task does not grow with the pool.
 
@@ -49,9 +54,14 @@ class ActorPool:
 
     The loss of a worker is never blamed on a realisation. A task that keeps losing them is isolated, and then a worker
     outlives the realisation at fault, if there is one, and records it.
+
+    Actors are taken from `spare` before any is started, and return there when all is done.
     """
 
-    def __init__(self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None) -> None:
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None, spare: list[Any]
+    ) -> None:
+        self._spare = spare
         self._job, self._cap, self._hang_after = ray.put(job), workers, hang_after
         self._waiting = deque(tasks)
         self._unfinished = len(tasks)
@@ -84,9 +94,10 @@ class ActorPool:
                 self._hand_out()
                 if receipt:
                     yield receipt
+            self._workers -= set(self._idle)
+            self._spare += [worker.actor for worker in self._idle]
         finally:
-            for worker in self._workers:
-                ray.kill(worker.actor)
+            dismiss([worker.actor for worker in self._workers])
 
     def _await(self, worker: _Worker, answer: Any) -> None:
         answer.future().add_done_callback(lambda future: self._answers.put((worker, future)))
@@ -110,7 +121,7 @@ class ActorPool:
         cores = cluster_cores()
         wanted = min(self._cap or cores + max(cores // 2, 1), self._unfinished)
         for _ in range(wanted - len(self._workers)):
-            worker = _Worker(self._actor_class.remote())
+            worker = _Worker(self._spare.pop() if self._spare else self._actor_class.remote())
             self._workers.add(worker)
             self._await(worker, worker.actor.start.remote(build(), self._job))
 
@@ -131,7 +142,7 @@ class ActorPool:
             self._unfinished -= 1
             self._learned_patience = max(self._learned_patience, receipt.task.patience)
             # A failure can be instant, and says nothing about how long the work takes.
-            if not receipt.failed:
+            if not (receipt.failed or self._layout.uneven):
                 self._slowest_pace = max(self._slowest_pace, (time.monotonic() - worker.since) / receipt.task.solves)
         elif worker.task:
             self._waiting.append(worker.task)
@@ -155,6 +166,8 @@ class ActorPool:
         return allowed * 2 ** self._losses[task]
 
     def _allowed(self, task: Task) -> float:
+        if self._layout.uneven:
+            return math.inf
         return self._hang_after or patience_after((self._slowest_pace or math.inf) * task.solves)
 
     def _lose(self, worker: _Worker, fate: str, detail: str) -> None:

@@ -176,6 +176,9 @@ class Solving(Section):
 
 
 class Study(Execution, Sampling):
+    budget: int | None = Field(None, ge=0, le=1000)
+    """How often the extra solves of the error budget are repeated."""
+
     revision: ClassVar[int] = 1
     """Raise this in a study whose realisations change, so that old and new ones never share a store."""
     selecting_keys: ClassVar[frozenset[str]] = frozenset()
@@ -184,6 +187,8 @@ class Study(Execution, Sampling):
     """The study's own keys that play no part in the solves."""
     unordered_keys: ClassVar[frozenset[str]] = frozenset()
     """Lists and mappings whose order changes no number."""
+    inherited_keys: ClassVar[frozenset[str]] = frozenset()
+    """Left unset, they are as in the folder's store."""
     case_keys: ClassVar[frozenset[str]] = frozenset()
     """Dotted keys that only choose the cases, with a default that depends on an input file."""
 
@@ -208,7 +213,14 @@ class Study(Execution, Sampling):
 
     def identity(self) -> dict[str, Any]:
         """The settings that the solves depend on."""
-        free = {"realisations", *Execution.model_fields, *Fitting.model_fields, *self.fit_keys, *self.unused()}
+        free = {
+            "realisations",
+            "budget",
+            *Execution.model_fields,
+            *Fitting.model_fields,
+            *self.fit_keys,
+            *self.unused(),
+        }
         return {**self.model_dump(mode="json", exclude=free, context={"identity": True}), "revision": self.revision}
 
 

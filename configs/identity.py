@@ -22,9 +22,9 @@ def differences(schema: type[Section], stored: Mapping[str, Any], wanted: Mappin
     return list(_differing(schema, stored, wanted, ""))
 
 
-def in_order_of(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
-    """The study with its cases and loads in the order of a stored identity that has the same ones."""
-    reordered = {}
+def as_stored(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
+    """With its cases and loads in the order of a stored identity that has the same ones, and with what it inherits."""
+    reordered = {key: stored[key] for key in study.inherited_keys & stored.keys() if getattr(study, key) is None}
     for key in study.unordered_keys & stored.keys():
         entries, order = getattr(study, key), stored[key]
         if set(entries) == set(order):

@@ -146,14 +146,21 @@ class PorousStudy(Solving, VoxelStudy):
     physics: Annotated[Literal["diffusion"], AnyCase] = "diffusion"
     image: PermeableScan | None = None
     boundary: Annotated[Boundary, AnyCase] | None = None
+    faces: Annotated[Literal["cut", "pixels"], AnyCase] | None = None
     fields: bool | None = None
     surrogate: Surrogate | None = None
     prior: PermeabilityPrior = PermeabilityPrior()
 
+    inherited_keys: ClassVar[frozenset[str]] = frozenset({"faces"})
+
     @classmethod
     def spelled_out(cls, dump: dict[str, Any]) -> dict[str, Any]:
         study = cls.model_construct(**dump)
-        return super().spelled_out(dump) | {"boundary": study.conditions, "fields": study.keeps_fields}
+        return super().spelled_out(dump) | {
+            "boundary": study.conditions,
+            "fields": study.keeps_fields,
+            "faces": "cut" if study.cuts_faces else "pixels",
+        }
 
     def unused(self) -> dict[str, str]:
         solving = Solving.model_fields if self.surrogate else ()
@@ -165,6 +172,15 @@ class PorousStudy(Solving, VoxelStudy):
         return self.boundary or ("sealed" if self.image and not self.surrogate else "periodic")
 
     @property
+    def can_cut_faces(self) -> bool:
+        """A scan has no known shape; a network and the Brownian boundary are defined on pixels."""
+        return not (self.image or self.surrogate) and self.conditions != "brownian"
+
+    @property
+    def cuts_faces(self) -> bool:
+        return self.can_cut_faces and self.faces != "pixels"
+
+    @property
     def keeps_fields(self) -> bool:
         return len(self.shape) == 2 and not (self.image or self.surrogate) if self.fields is None else self.fields
 
@@ -172,6 +188,8 @@ class PorousStudy(Solving, VoxelStudy):
     def _consistent(self) -> Self:
         if self.fields and (self.image or self.surrogate):
             raise ValueError("fields are stored only for generated cells solved without a surrogate")
+        if self.faces == "cut" and not self.can_cut_faces:
+            raise ValueError("faces are cut only in generated cells, without a surrogate or the brownian boundary")
         if self.surrogate and self.conditions != "periodic":
             raise ValueError("a surrogate's bounds hold for boundary=periodic only")
         return self

@@ -1,6 +1,6 @@
 """An ensemble as a stream of training examples, read chunk by chunk so that it may be larger than memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ class Examples:
     names: tuple[str, ...]
     realisations: np.ndarray
     """Ascending numbers of realisations that succeeded."""
+    solve: Callable[[np.ndarray], Mapping[str, np.ndarray]] | None = None
+    """From geometries to all arrays, where the stored results are not those that a network is to learn."""
 
     def __len__(self) -> int:
         return len(self.realisations)
@@ -48,9 +50,11 @@ class Examples:
 
     def _read(self, store: EnsembleStore, chunk: int) -> Arrays:
         mark = store.mark(0, chunk)
-        values = store.read_chunk(0, chunk, mark, self.names) if mark else None
+        values = store.read_chunk(0, chunk, mark, ["geometry"] if self.solve else self.names) if mark else None
         if values is None:
             raise RunError(f"chunk {chunk} in {self.folder} is damaged: run the `generate` command for it again")
         first = chunk * store.chunk_rows
         low, high = np.searchsorted(self.realisations, [first, first + store.chunk_rows])
-        return {name: array[self.realisations[low:high] - first] for name, array in values.items()}
+        stored = {name: array[self.realisations[low:high] - first] for name, array in values.items()}
+        solved = self.solve(stored["geometry"]) if self.solve and set(self.names) - set(stored) else {}
+        return {name: stored[name] if name in stored else solved[name] for name in self.names}

@@ -29,6 +29,10 @@ class Output:
     """What reports call its entries as measurements, if not by the output's own name."""
     is_field: bool = False
     """Stored for users and for training, and never read for a fit."""
+    is_note: bool = False
+    """It tells how a result came about, and is no property of the specimen."""
+    partial: bool = False
+    """Entries may be NaN or infinite in a realisation that has not failed."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,6 +55,8 @@ class Layout:
     """Solve one realisation at a time, so that a failure never repeats the others."""
     isolated: bool = False
     """The code may crash or hang, and is run in a process of its own, singly."""
+    uneven: bool = False
+    """Tasks differ so much that the time of one says nothing of another's."""
 
     @property
     def cases(self) -> int:
@@ -69,7 +75,7 @@ class Layout:
         for name, output in self.outputs.items():
             if checked[name].shape != (count, *output.shape):
                 raise ValueError(f"{name} has shape {checked[name].shape[1:]}, not {output.shape}")
-            if not np.isfinite(checked[name]).all():
+            if not (output.partial or np.isfinite(checked[name]).all()):
                 raise ValueError(f"{name} is not finite")
         return checked
 

@@ -35,6 +35,10 @@ class RunRecord:
     """Summed over the workers, like `write_seconds`."""
     write_seconds: float = 0.0
 
+    def with_time_of(self, other: "RunRecord") -> "RunRecord":
+        """Other solves of the same command, which are no realisations."""
+        return self.followed_by(replace(other, solved=0, reused=self.reused + self.solved, tasks=0))
+
     def followed_by(self, later: "RunRecord") -> "RunRecord":
         """The record of a run that went on to more realisations."""
         total = RunRecord(*(first + second for first, second in zip(astuple(self), astuple(later), strict=True)))
@@ -57,7 +61,7 @@ def run_ensemble(
 ) -> RunRecord:
     """Make the first `realisations` of every case complete. The store must have room for them."""
     cases = job.experiment.layout.cases
-    tasks, damaged, any_success = _plan(EnsembleStore(job.folder), cases, realisations, retry_failed)
+    tasks, damaged, any_success = _plan(job.store(), cases, realisations, retry_failed)
     total, missing = cases * realisations, sum(task.solves for task in tasks)
     reused = max(total - missing, 0)
     if not tasks:

@@ -154,6 +154,15 @@ class EnsembleStore:
                 parts[name].append(np.delete(values[name][:rows], [n % self.chunk_rows for n in failed], axis=0))
         return {name: np.concatenate(arrays) for name, arrays in parts.items()}, failures
 
+    def failures(self, case: int, realisations: int) -> dict[int, str]:
+        marks = self.marks(case, realisations).values()
+        return {number: text for mark in marks for number, text in mark.failures.items() if number < realisations}
+
+    def whole(self, realisations: int) -> dict[str, np.ndarray]:
+        """Of a small store that a run has just verified and filled. What failed is NaN."""
+        rows = (slice(None),) * bool(self.case_dimension) + (slice(realisations),)
+        return {name: np.asarray(self._arrays[name][rows]) for name in self.outputs}
+
 
 def _if_intact(values: Mapping[str, np.ndarray], mark: Mark) -> dict[str, np.ndarray] | None:
     marked = {name: array[: mark.rows] for name, array in values.items()}

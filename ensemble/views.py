@@ -38,9 +38,7 @@ def read_status(folder: Folder) -> Status:
         rows = dict(store.chunks(wanted))
         for index, label in enumerate(coordinates[store.case_dimension] if store.case_dimension else [None]):
             own = store.marks(index, wanted)
-            failures = {
-                number: text for mark in own.values() for number, text in mark.failures.items() if number < wanted
-            }
+            failures = store.failures(index, wanted)
             cases.append(CaseStatus(label, sum(min(mark.rows, rows[chunk]) for chunk, mark in own.items()), failures))
     complete = cases and all(case.finished == wanted for case in cases)
     state = "running" if running else "complete" if complete else "interrupted"

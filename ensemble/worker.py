@@ -24,6 +24,11 @@ class Job:
     folder: Folder
     driver: str
     """The name under which the driver has claimed the folder."""
+    beside: Folder | None = None
+    """A folder within that one, if the store is not the run's own."""
+
+    def store(self) -> EnsembleStore:
+        return EnsembleStore(self.beside or self.folder)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class ChunkWorker:
     def __init__(self, job: Job) -> None:
         require_shared_folder(job.folder, job.driver)
         self._job = job
-        self._store = EnsembleStore(job.folder)
+        self._store = job.store()
         self._layout = job.experiment.layout
         self._supervisor = Supervisor(job.experiment)
         if self._layout.isolated:

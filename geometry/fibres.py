@@ -1,12 +1,12 @@
 """Random straight fibres in a cell that repeats. Lengths are in units of the image's first edge."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from scalebridge.geometry.bodies import Bodies, is_inside
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.solvers.kernels.compiled import inlined, kernel
+from scalebridge.solvers.kernels.compiled import kernel
 
 
 def random_directions(rng: np.random.Generator, count: int, axis: int, spread: float) -> np.ndarray:
@@ -42,39 +42,12 @@ class FibreCell:
     length: float
     shape: tuple[int, ...]
 
+    def bodies(self) -> Bodies:
+        edge = self.shape[0]
+        return Bodies(self.centres * edge - 0.5, self.directions, self.radii * edge, self.length * edge / 2, True)
+
     def voxels(self) -> VoxelImage:
-        pores, edge = np.ones(self.shape, bool), self.shape[0]
-        _carve(pores, self.centres * edge - 0.5, self.directions, self.radii * edge, self.length * edge / 2)
-        return VoxelImage.binary(pores)
-
-
-@inlined
-def _is_inside(x: float, y: float, z: float, direction: Any, radius: float, half: float) -> bool:
-    along = x * direction[0] + y * direction[1] + z * direction[2]
-    return abs(along) <= half and x * x + y * y + z * z - along * along <= radius * radius
-
-
-@kernel
-def _carve(pores: np.ndarray, centres: np.ndarray, directions: np.ndarray, radii: np.ndarray, half: float) -> None:
-    """Layer by layer along each fibre's nearest axis. Lengths are in voxels, from the first voxel's centre."""
-    place = np.empty(3, np.int64)
-    for fibre in range(len(radii)):
-        centre, direction, radius = centres[fibre], directions[fibre], radii[fibre]
-        a = int(np.argmax(np.abs(direction)))
-        b, c = (a + 1) % 3, (a + 2) % 3
-        turned = direction[a], direction[b], direction[c]
-        reach, width = half * abs(direction[a]) + radius, radius / abs(direction[a])
-        for i in range(int(np.ceil(centre[a] - reach)), int(np.floor(centre[a] + reach)) + 1):
-            x = i - centre[a]
-            middle_b, middle_c = (
-                centre[b] + x * direction[b] / direction[a],
-                centre[c] + x * direction[c] / direction[a],
-            )
-            for j in range(int(np.ceil(middle_b - width)), int(np.floor(middle_b + width)) + 1):
-                for k in range(int(np.ceil(middle_c - width)), int(np.floor(middle_c + width)) + 1):
-                    if _is_inside(x, j - centre[b], k - centre[c], turned, radius, half):
-                        place[a], place[b], place[c] = i % pores.shape[a], j % pores.shape[b], k % pores.shape[c]
-                        pores[place[0], place[1], place[2]] = False
+        return VoxelImage(1 - self.bodies().marks(self.shape, np.zeros((1, 3)), np.uint8))
 
 
 @kernel
@@ -91,5 +64,5 @@ def _copies_inside(
             for j in range(int(low[1]), int(high[1]) + 1):
                 for k in range(int(low[2]), int(high[2]) + 1):
                     x, y, z = point[0] + i * box[0], point[1] + j * box[1], point[2] + k * box[2]
-                    copies[fibre] += _is_inside(x, y, z, direction, radius, half)
+                    copies[fibre] += is_inside(x, y, z, direction, radius, half)
     return np.maximum(copies, 1)

@@ -10,6 +10,8 @@ import numpy as np
 from scalebridge.geometry.errors import GeometryError
 from scalebridge.lengths import METRES, in_metres
 
+MOST_EXTRA_VOXELS = 2**21
+"""Of a specimen that is larger than a study's own, and solved only to measure an error."""
 _LARGEST_ASPECT = 1e3
 
 

@@ -37,9 +37,13 @@ class _Labels(NamedTuple):
 
 
 def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box) -> Pieces:
-    """Touching cells of the flat, padded `phase` are connected if their phases are `similar` (phases, phases)."""
-    number = np.full(len(phase), -1, np.int32)
-    return Pieces(number, *_number_pieces(phase, similar, box, number))
+    """A cell of the flat, padded `phase` is connected to the one before it if `similar[own phase, that one's]`.
+
+    `similar` may also be three such tables, for each of the box's axes.
+    """
+    number, tables = np.full(len(phase), -1, np.int32), np.empty((3, *similar.shape[-2:]), bool)
+    tables[:] = similar
+    return Pieces(number, *_number_pieces(phase, tables, box, number))
 
 
 @inlined
@@ -59,12 +63,12 @@ def _label_run(
     for cell in range(first, stop):
         own = phase[cell]
         if own:
-            if not similar[own, previous]:
+            if not similar[2, own, previous]:
                 label, seen_above, seen_behind = -1, -1, -1
-            if above and number[cell - above] != seen_above and similar[own, phase[cell - above]]:
+            if above and number[cell - above] != seen_above and similar[1, own, phase[cell - above]]:
                 seen_above = number[cell - above]
                 label = _merged(parent, label, seen_above)
-            if behind and number[cell - behind] != seen_behind and similar[own, phase[cell - behind]]:
+            if behind and number[cell - behind] != seen_behind and similar[0, own, phase[cell - behind]]:
                 seen_behind = number[cell - behind]
                 label = _merged(parent, label, seen_behind)
             if label < 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scalebridge.geometry.bodies import Bodies
 from scalebridge.geometry.coverage import Coverage, covered
 from scalebridge.geometry.image import VoxelImage
 
@@ -78,6 +79,12 @@ class ObstacleCell:
 
     def voxels(self) -> VoxelImage:
         return VoxelImage.binary(self.obstacles.pores(self.shape))
+
+    def bodies(self) -> Bodies:
+        obstacles, edge = self.obstacles, self.shape[0]
+        centres, directions = np.zeros((2, len(obstacles.radii), 3))
+        centres[:, : len(self.shape)] = obstacles.centres * edge - 0.5
+        return Bodies(centres, directions, obstacles.radii * edge, np.finfo(np.float32).max.item(), obstacles.wrapped)
 
 
 @dataclass(frozen=True, eq=False)

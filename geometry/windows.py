@@ -38,6 +38,12 @@ def random_window(image: VoxelImage, shape: tuple[int, ...], rng: np.random.Gene
     raise GeometryError(f"a window of {max(shape)} does not fit inside the specimen's mask: choose a smaller one")
 
 
+def blocks(image: VoxelImage, shape: tuple[int, ...]) -> list[VoxelImage]:
+    """As many as fit side by side."""
+    corners = np.array(list(np.ndindex(*np.floor_divide(image.shape, shape)))) * shape
+    return [image.part(tuple(map(slice, corner, corner + shape))) for corner in corners]
+
+
 def has_open_window(image: VoxelImage, shape: tuple[int, ...]) -> bool:
     """Whether phase 1 alone fills a window of this shape somewhere in the specimen."""
     filled = (image.labels == 1) & (image.mask is None or image.mask)

@@ -9,6 +9,7 @@ from .porous import cell as cell
 from .porous import fe2 as fe2
 from .porous import permeability as permeability
 from .porous import stokes as stokes
+from .scans import characterise as characterise
 from .solids import stiffness as stiffness
 from .studies import export as export
 from .studies import generate as generate

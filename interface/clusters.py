@@ -27,7 +27,7 @@ def scaling(
     destination.reserve()
     with progress_bar("Solving", progress) as update:
         result = pipelines.scaling.scaling(
-            settings, folder, workers, repeats, pipelines.runs.RunOptions(address, progress=update)
+            settings, folder, workers, repeats, pipelines.workers.RunOptions(address, progress=update)
         )
     with destination.drafted() as draft:
         reporting.scaling.publish_scaling(result, draft)

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from scalebridge.names import VOIGT_ORDER
+from scalebridge.names import SOURCE_WORDS, VOIGT_ORDER
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from scalebridge.pipelines.stokes import ImageStokesFlow
     from scalebridge.solvers.voxel.resolution.limit import Extrapolated
     from scalebridge.solvers.voxel.tensor import FlowTensor
+    from scalebridge.surrogates.budget import Budget
 
+_MOST_MEANS = 6
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -41,6 +44,31 @@ def percent(value: float | None, digits: int = 2) -> str:
 def spread(case: "Case", name: str) -> str:
     known = all(case.diagnostics.knowledge[each].spread_known for each in ("KG" if name in case.implied else [name]))
     return number((case.statistics | case.implied)[name].std, 3) if known else "unknown"
+
+
+def budget_rows(budgets: "Mapping[str, Budget]", heading: str | None) -> list[list[str]]:
+    """A table with a header row and a row for each case and mean; of many means, for the least certain."""
+    rows = [[heading or "", "mean of", "uncertainty", *SOURCE_WORDS]]
+    for label, budget in budgets.items():
+        for name in budget.means if len(budget.means) <= _MOST_MEANS else [budget.worst]:
+            mean = budget.means[name]
+            parts = [mean.share(source) for source in SOURCE_WORDS]
+            rows.append([label, name, *(percent(each and round(each, 9)) for each in (mean.relative, *parts))])
+    return rows if heading else [row[1:] for row in rows]
+
+
+def budget_remarks(budgets: "Mapping[str, Budget]", heading: str | None) -> list[str]:
+    """What matters most and what is missing; once, for the cases that agree."""
+    cases: dict[str, list[str]] = {}
+    for label, budget in budgets.items():
+        source = budget.largest
+        lines = [f"The largest error is that of {SOURCE_WORDS[source]}. To lower it, {budget.remedies[source].advice}."]
+        for reason in dict.fromkeys(budget.unmeasured.values()):
+            missing = ", ".join(source for source, why in budget.unmeasured.items() if why == reason)
+            lines.append(f"The uncertainty leaves out {missing}: {reason}.")
+        for line in lines:
+            cases.setdefault(line, []).append(label)
+    return [line if len(own) == len(budgets) else f"{heading} {', '.join(own)}: {line}" for line, own in cases.items()]
 
 
 def _extrapolated_rows(found: "Extrapolated | None", what: str = "") -> dict[str, "np.ndarray"]:
@@ -99,12 +127,16 @@ def _flow_rows(result: "FlowTensor", columns: dict[str, "np.ndarray"], unit: str
     ]
 
 
+def stiffness_matrix(stiffness: "np.ndarray", error: float, limit: "Extrapolated | None") -> list[list[str]]:
+    # Digits below the solver's error mean nothing, and would hide the entries that do.
+    shown = stiffness * (abs(stiffness) > error * stiffness.max()) + 0.0
+    rows = dict(zip(VOIGT_ORDER, shown, strict=True)) | _extrapolated_rows(limit, " diagonal")
+    return [["MPa", *VOIGT_ORDER], *([name, *map(number, values)] for name, values in rows.items())]
+
+
 def stiffness_tables(result: "ImageStiffness") -> list[list[list[str]]]:
     """Each with a header row."""
-    order, directional, bounds = VOIGT_ORDER, result.directional, result.bounds.values()
-    # Digits below the solver's error mean nothing, and would hide the entries that do.
-    shown = result.stiffness * (abs(result.stiffness) > result.error * result.stiffness.max())
-    tensor = [["MPa", *order], *([name, *map(number, row + 0.0)] for name, row in zip(order, shown, strict=True))]
+    directional, bounds = result.directional, result.bounds.values()
     moduli = [["", "isotropic", "Voigt–Reuss", "Hashin–Shtrikman"]]
     moduli += [
         [f"{name} [MPa]", number(getattr(result, name)), *(" to ".join(map(number, each[name])) for each in bounds)]
@@ -115,9 +147,7 @@ def stiffness_tables(result: "ImageStiffness") -> list[list[list[str]]]:
     along += [
         [f"ν under stress along {axis}", *(number(nu, 4) for nu in row)] for axis, row in enumerate(directional["nu"])
     ]
-    tensor += [
-        [name, *map(number, values)] for name, values in _extrapolated_rows(result.extrapolated, " diagonal").items()
-    ]
+    tensor = stiffness_matrix(result.stiffness, result.error, result.extrapolated)
     return [tensor, [*moduli, ["ν", number(result.nu, 4), "", ""]], along]
 
 

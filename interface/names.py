@@ -17,8 +17,28 @@ ElasticBoundary = Literal["mixed", "periodic", "displacement"]
 """`mixed`: as if the image were mirrored along every axis and then repeated. `periodic`: repeated as it is.
 `displacement`: every node of the walls follows the mean strain."""
 
+ScanBoundary = Literal["sealed", "periodic"]
+"""For all physics at once. For stiffness, `sealed` is `mixed`."""
+
 Resolution = Literal["quick", "full", "off"]
 """How much work goes into the error of an image's resolution."""
+
+SOURCE_WORDS = {
+    "solver": "the solver",
+    "resolution": "the resolution or mesh",
+    "size": "the specimens' size and boundary",
+    "sampling": "sampling",
+    "misfit": "the coarse model",
+}
+"""The sources of error in a study's budget."""
+
+PROPERTY_WORDS = {
+    "porosity": "porosity",
+    "diffusion": "relative diffusivity",
+    "stokes": "permeability [m²]",
+    "stiffness": "E [MPa]",
+}
+"""The one number of each property of a scan."""
 
 VOIGT_ORDER = ("00", "11", "22", "12", "02", "01")
 """The array axes of a strain's or a stress's six entries."""

@@ -29,7 +29,7 @@ def train(
     settings = configs.loading.load_settings(configs.learning.Training, overrides, {"model": model} if model else {})
     examples, folder = ensemble.locations.open_folder(data), ensemble.locations.open_folder(out)
     with progress_bar("Epochs", progress) as update:
-        options = pipelines.runs.RunOptions(address, progress=update)
+        options = pipelines.workers.RunOptions(address, progress=update)
         return pipelines.train.train(examples, settings, folder, options, reporting.learning.publish_training)
 
 

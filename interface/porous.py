@@ -49,11 +49,11 @@ def permeability(
     """
     choice = pipelines.scans.PhaseChoice(pore, below, above, phases)
     flow = pipelines.permeability.ImageFlow.of(
-        choice, reading, boundary, solver, petsc or {}, tolerance, threads, fields or out is not None, resolution
+        choice, reading, boundary, axes, solver, petsc or {}, tolerance, threads, fields or out is not None, resolution
     )
     if out is None:
-        return flow.through(image, axes)
-    return flow.published(image, axes, ensemble.locations.open_folder(out), reporting.flow.publish_flow)
+        return flow.through(image)
+    return flow.published(image, ensemble.locations.open_folder(out), reporting.flow.publish_flow)
 
 
 @translated_errors()
@@ -122,5 +122,5 @@ def fe2(
     settings = pipelines.kinds.load_study_for("fe2", configs.porous.TwoScaleStudy, study, overrides)
     folder = ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
-        options = pipelines.runs.RunOptions(address, retry_failed, update)
+        options = pipelines.workers.RunOptions(address, retry_failed, update)
         return pipelines.fe2.fe2(settings, folder, options, reporting.flow.publish_two_scale)

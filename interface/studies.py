@@ -33,7 +33,7 @@ def upscale(
     """
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
-        options = pipelines.runs.RunOptions(address, retry_failed, update)
+        options = pipelines.workers.RunOptions(address, retry_failed, update)
         return pipelines.upscale.upscale(settings, folder, options, reporting.upscaling.publish_posteriors)
 
 
@@ -50,7 +50,7 @@ def generate(
     """Like `upscale`, but only the ensemble: for example a training set."""
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
-        pipelines.runs.generate(settings, folder, pipelines.runs.RunOptions(address, retry_failed, update))
+        pipelines.runs.generate(settings, folder, pipelines.workers.RunOptions(address, retry_failed, update))
     return status(out)
 
 

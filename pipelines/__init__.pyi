@@ -1,6 +1,7 @@
 from . import calibrate as calibrate
 from . import case as case
 from . import cell as cell
+from . import characterise as characterise
 from . import fe2 as fe2
 from . import inputs as inputs
 from . import kinds as kinds
@@ -16,3 +17,4 @@ from . import stiffness as stiffness
 from . import stokes as stokes
 from . import train as train
 from . import upscale as upscale
+from . import workers as workers

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from scalebridge.pipelines.findings import Fact
 from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.arrays import Array
+from scalebridge.surrogates.budget import Budget
 from scalebridge.surrogates.chaos.from_samples import SampleFit
 from scalebridge.surrogates.distribution import Distribution, Statistics
 from scalebridge.surrogates.filter.assimilate import FilterRecord
@@ -72,6 +73,8 @@ class Case:
     implied: dict[str, Statistics] = field(default_factory=dict, kw_only=True)
     """E and ν, of a solid whose parameters are K and G."""
     draws_implied: bool = field(default=False, kw_only=True)
+    budget: Budget | None = field(default=None, kw_only=True)
+    """Of a study's means."""
 
     def __repr__(self) -> str:
         values = (f"{name} = {each.mean:.5g} ± {each.std:.3g}" for name, each in self.statistics.items())
@@ -111,6 +114,7 @@ class Case:
             "units": self.units,
             "check": self.check and _check_summary(self.check),
             "knowledge": _each_as_dict(diagnostics.knowledge),
+            "error_budget": self.budget and self.budget.summary(),
             "sampling_error": diagnostics.sampling_error,
             "more_to_halve_error": self.more_to_halve_error,
             "comparisons": [asdict(each) for each in self.measurements.comparisons],

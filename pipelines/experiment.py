@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from scalebridge.configs.base import Study
 from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Layout, Solve
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics
+from scalebridge.pipelines.physics.base import Arrays, Physics, in_batches
 
 MakeMicrostructure = Callable[[Any], Microstructure]
 MakePhysics = Callable[[Any, Microstructure], Physics]
@@ -32,11 +30,7 @@ class StudyExperiment:
 
         @memory_errors()
         def solve(case: int, realisations: Sequence[int]) -> Arrays:
-            batches = (
-                realisations[first : first + physics.batch] for first in range(0, len(realisations), physics.batch)
-            )
-            parts = [solve_batch([microstructure.draw(case, each) for each in batch]) for batch in batches]
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return in_batches(solve_batch, physics.batch, lambda each: microstructure.draw(case, each), realisations)
 
         return solve
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -28,11 +28,12 @@ _RECORD = ".results.json"
 _POSTERIOR = ["posterior.json", "posterior.csv", "densities", "energies", "specimen", "joint", "spread", "map"]
 _LEARNING = ["loss", "streams", "cross"]
 _OUTPUTS = {
-    "run": [*_POSTERIOR, "macro"],
+    "run": [*_POSTERIOR, "macro", "budget"],
     "calibrate": _POSTERIOR,
     "permeability": ["fields.vti", "fields.zarr", "flow"],
     "stokes": ["fields.vti", "flow"],
     "stiffness": ["fields.vti", "stress"],
+    "characterise": ["comparison.csv"],
     "cell": ["brownian", "flow"],
     "train": _LEARNING,
     "compare": _LEARNING,
@@ -73,6 +74,8 @@ class Destination:
     """None where it cannot differ: for a report that is drawn again, and where a model's description sees to that."""
     earlier_input: Callable[[Folder], Input] | None = None
     """Works out the input from the results of a release that kept no record of it."""
+    figures: Sequence[str] = ()
+    """Those that it may write besides the command's usual ones."""
 
     @classmethod
     def of_results(cls, folder: Folder) -> "Destination":
@@ -86,7 +89,7 @@ class Destination:
             record = _Record(command=self.command)
         if record.command != self.command or (self.command != "run" and has_store(folder)):
             raise OtherResultsError(f"{folder} holds the results of another command: choose another --out")
-        for name in _outputs(self.command):
+        for name in dict.fromkeys([*_outputs(self.command, self.figures), *record.files]):
             content, known = _content(folder, name), record.files.get(name)
             if content is not None and not (known and (_digest(content) in known or _is_damaged(name, content))):
                 why = "has been edited since it was written" if name in record.files else "is not from this command"
@@ -124,7 +127,7 @@ class Destination:
 
     def _publish(self, draft: Draft) -> None:
         record, entries = self.require_free(), draft.entries()
-        assert entries.keys() <= set(_outputs(self.command))
+        assert entries.keys() <= set(_outputs(self.command, self.figures))
         new = {
             name: [_digest(each if isinstance(each, bytes) else _store_content(each))] for name, each in entries.items()
         }
@@ -227,11 +230,11 @@ def _record(folder: Folder) -> _Record | None:
     return _Record(command=command, files=own)
 
 
-def _outputs(command: str) -> list[str]:
+def _outputs(command: str, figures: Sequence[str] = ()) -> list[str]:
     return [
         "summary.json",
         "report.html",
-        *(each if "." in each else f"figures/{each}.png" for each in _OUTPUTS[command]),
+        *(each if "." in each else f"figures/{each}.png" for each in (*_OUTPUTS[command], *figures)),
     ]
 
 

@@ -17,6 +17,7 @@ from scalebridge.formats import VERSIONS, require_readable
 from scalebridge.pipelines.case import Case, Group, Label
 from scalebridge.pipelines.findings import Picture
 from scalebridge.pipelines.migrations import migrated
+from scalebridge.surrogates.budget import Budget
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +46,9 @@ class Posteriors(ABC):
             if case.label == label:
                 return case
         raise KeyError(f"no case {label!r}; there are {[case.label for case in self.cases]}")
+
+    def budgets(self) -> dict[str, Budget]:
+        return {str(case.label): case.budget for case in self.cases if case.budget}
 
     def notes(self) -> list[str]:
         """The cases' notes, those that all share only once."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from scalebridge.configs.base import Image, Study
 from scalebridge.configs.custom import FineSimulator
-from scalebridge.configs.identity import AnyStudy, Difference, differences, in_order_of
+from scalebridge.configs.identity import AnyStudy, Difference, as_stored, differences
 from scalebridge.configs.migrations import with_current_keys
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Experiment, Layout
@@ -29,8 +29,12 @@ def fine_simulator(study: Study) -> FineSimulator | None:
     return getattr(study, "fine", None)
 
 
-def in_stored_order(study: AnyStudy, folder: Folder) -> AnyStudy:
-    return in_order_of(study, EnsembleStore(folder).attributes["identity"]) if has_store(folder) else study
+def as_in_store(study: AnyStudy, folder: Folder) -> AnyStudy:
+    return (
+        as_stored(study, with_current_keys(EnsembleStore(folder).attributes["identity"]))
+        if has_store(folder)
+        else study
+    )
 
 
 def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str | None) -> None:

@@ -17,8 +17,9 @@ from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import chunk_rows
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.pipelines.kinds import compose
-from scalebridge.pipelines.runs import RunOptions, claimed_run
+from scalebridge.pipelines.runs import claimed_run
 from scalebridge.pipelines.upscale import upscale
+from scalebridge.pipelines.workers import RunOptions
 
 PROJECTED_CORES = (1_000, 10_000)
 PROJECTED_SECONDS = 600
@@ -78,7 +79,7 @@ class Trivial:
 
 def scaling(study: Study, folder: Folder, counts: Sequence[int], repeats: int, options: RunOptions) -> Scaling:
     """Each size runs `repeats` times, in turn with the others, and its fastest run counts."""
-    layout = compose(study).experiment.layout
+    study, layout = study.model_copy(update={"budget": 0}), compose(study).experiment.layout
     counts = sorted(set(counts)) or _doublings(options.address)
     if min(counts[0], repeats) < 1:
         raise StudyError("worker counts and repeats must be at least 1")

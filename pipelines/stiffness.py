@@ -1,28 +1,26 @@
 """The stiffness of one image."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.resources import require_memory, usable_memory, usable_threads
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.outline import inscribed_box
 from scalebridge.names import ElasticBoundary, Resolution, require_choice
+from scalebridge.pipelines.on_image import OnImage
 from scalebridge.pipelines.ownership import Destination
-from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.images.stored import product
 from scalebridge.readers.materials import TypedPhase, young_and_poisson
-from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
+from scalebridge.readers.scans import ImageOptions, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
 from scalebridge.solvers.materials.isotropic import Isotropic
 from scalebridge.solvers.voxel.elasticity.results import Stiffness
-from scalebridge.solvers.voxel.elasticity.solid import Solid, least_bytes
+from scalebridge.solvers.voxel.elasticity.solid import Solid, least_bytes, most_bytes
 from scalebridge.solvers.voxel.resolution import probes
 from scalebridge.solvers.voxel.resolution.limit import Extrapolated, extrapolate, summary_of
 
@@ -42,15 +40,9 @@ class ImageStiffness(Stiffness):
         return super().summary() | {"phases": self.reading.phases} | self.reading.summary() | limit
 
 
-@dataclass(frozen=True)
-class ImageSolid:
-    """Checked when it is made, before anything is read or written."""
-
-    choice: PhaseChoice
-    options: ImageOptions
+@dataclass(frozen=True, kw_only=True)
+class ImageSolid(OnImage[ImageStiffness]):
     solid: Solid
-    fields: bool
-    resolution: Resolution
 
     @classmethod
     def of(
@@ -67,7 +59,6 @@ class ImageSolid:
     ) -> "ImageSolid":
         """Either `phases` for every label, or one `solid` with these `pores`."""
         require_choice("boundary", boundary, ElasticBoundary)
-        require_choice("resolution", resolution, Resolution)
         if bool(phases) == (solid is not None):
             raise InputError("give either --phase LABEL=E,NU or LABEL=void for every label, or --solid E,NU")
         named = {label: Isotropic.of(*young_and_poisson(phase)) for label, phase in phases.items()}
@@ -75,38 +66,38 @@ class ImageSolid:
         law = Solid(materials, boundary, tolerance, usable_threads(threads))
         if fields:
             law = replace(law, tolerance=min(tolerance, _TOLERANCE_FOR_FIELDS))
-        return cls(replace(pores, phases=named, names_every_value=True), options, law, fields, resolution)
+        choice = replace(pores, phases=named, names_every_value=True)
+        return cls(choice=choice, options=options, fields=fields, resolution=resolution, solid=law)
 
-    def through(self, source: ImageSource) -> ImageStiffness:
-        return self._solved(*self._read(source, 0))
-
-    def published(
-        self, source: ImageSource, folder: Folder, publish: Callable[[ImageStiffness, Draft], None]
-    ) -> ImageStiffness:
-        image, reading = self._read(source, _PUBLISHED_BYTES)
+    def destination(self, folder: Folder, image: VoxelImage, reading: ScanReading) -> Destination:
         solved = {
             "specimen": image.digest(range(len(self.solid.phases))),
             "phases": self.solid.phases,
             "boundary": self.solid.boundary,
         }
-        destination = Destination(folder, "stiffness", solved)
-        return destination.produce(lambda: self._solved(image, reading), publish)
+        return Destination(folder, "stiffness", solved)
 
-    def _read(self, source: ImageSource, further_bytes: int) -> tuple[VoxelImage, ScanReading]:
-        def needed(shape: Sequence[int], voxel: Sequence[float], solid: np.ndarray | bool = False) -> int:
-            return least_bytes(shape, voxel, solid, self.fields) + prod(shape) * further_bytes
+    def peak_bytes(self, image: VoxelImage) -> int:
+        return most_bytes(image.shape, image.edges)
 
-        image, reading = read_image(source, self.choice, self.options, needed)
+    def _least_bytes(self, shape: tuple[int, ...], voxel: tuple[float, ...]) -> int:
+        return least_bytes(shape, voxel, False, self.fields)
+
+    def _published_bytes(self, shape: tuple[int, ...]) -> int:
+        return _PUBLISHED_BYTES
+
+    def _solvable(self, image: VoxelImage, reading: ScanReading, publishing: bool) -> tuple[VoxelImage, ScanReading]:
         if image.mask is not None:
             image = image.part(inscribed_box(image.mask)).cropped()
             note = f"Walls carry the load, so a box of {product(image.shape)} within the specimen was solved."
             reading = replace(reading, notes=(*reading.notes, note))
         solid = np.array([phase.E > 0 for phase in self.solid.phases])[image.labels]
         job = f"the stiffness of this image of {product(image.shape)}"
-        require_memory(needed(image.shape, image.edges, solid), job, "take a part with --crop, or use a larger machine")
+        needed = least_bytes(image.shape, image.edges, solid, self.fields) + publishing * solid.size * _PUBLISHED_BYTES
+        require_memory(needed, job, "take a part with --crop, or use a larger machine")
         return image, reading
 
-    def _solved(self, image: VoxelImage, reading: ScanReading) -> ImageStiffness:
+    def solved(self, image: VoxelImage, reading: ScanReading) -> ImageStiffness:
         result = self.solid.solve_for_moduli(image, self.fields, usable_memory())
         limit = extrapolate(probes.of_solid(self.solid), image, result.stiffness.diagonal(), self.resolution)
         return ImageStiffness(**vars(result), reading=reading, extrapolated=limit)

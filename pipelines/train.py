@@ -17,6 +17,7 @@ from scalebridge.cluster.placement import place
 from scalebridge.cluster.runtime import already_connected, cluster_address, ray_runtime
 from scalebridge.configs.identity import differences
 from scalebridge.configs.learning import Training
+from scalebridge.configs.migrations import with_current_keys
 from scalebridge.configs.porous import PorousStudy
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RefusedError, RunError
@@ -28,7 +29,8 @@ from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.views import read_status
 from scalebridge.pipelines.evaluation import Evaluation, evaluate
 from scalebridge.pipelines.ownership import Destination, require_absent
-from scalebridge.pipelines.runs import RunOptions
+from scalebridge.pipelines.physics.diffusion import darcy_of, on_pixels
+from scalebridge.pipelines.workers import RunOptions
 from scalebridge.surrogates.networks import catalogue
 from scalebridge.surrogates.networks.catalogue import Description, build_network, load_network, read_description
 from scalebridge.surrogates.networks.training import CHECKPOINT_FILE, Outcome, Plan, optimise, usable_gpus
@@ -57,12 +59,15 @@ def train(
     require_memory(
         settings.batch * prod(study.shape) * _BYTES_PER_PIXEL, f"a batch of {settings.batch}", "lower `batch`"
     )
+    examples = partial(Examples, data, solve=partial(on_pixels, darcy_of(study)) if study.cuts_faces else None)
+    # A network sees pixels, whatever the store's own results are of.
+    study = study.model_copy(update={"faces": None})
     names = build_network(settings.model, settings.network_options()).learns_from
     plan = Plan(
         settings.model,
         settings.network_options(),
-        Examples(data, names, training),
-        Examples(data, names, validation),
+        examples(names, training),
+        examples(names, validation),
         **settings.model_dump(include={"epochs", "batch", "learning_rate", "augment", "precision", "seed"}),
     )
     images = np.concatenate([training, validation, test])
@@ -87,7 +92,7 @@ def train(
         out.remove(CHECKPOINT_FILE)
 
         network, description = load_network(out.read, str(out))
-        evaluation = evaluate(network, Examples(data, ("geometry", "flux", "k"), test), study)
+        evaluation = evaluate(network, examples(("geometry", "flux", "k"), test), study)
         description = description.model_copy(update={"metrics": evaluation.metrics})
         _write_description(out, description)
         result = Trained(description, sum(each.numel() for each in network.parameters()), evaluation)
@@ -99,7 +104,8 @@ def train(
 def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndarray]]:
     """The last realisations are the test set, those before them the validation set, the first ones the training set."""
     store, status = EnsembleStore(data), read_status(data)
-    study = PorousStudy.model_validate(store.attributes["configuration"]) if status.kind == "porous" else None
+    settings_stored = with_current_keys(store.attributes["configuration"])
+    study = PorousStudy.model_validate(settings_stored) if settings_stored.get("physics") == "diffusion" else None
     if study is None or not study.keeps_fields or len(study.shape) != 2:
         raise RefusedError(f"{data} holds no 2-D flux fields: make a training set with `scalebridge generate porous`")
     if not status.cases or status.cases[0].finished < status.realisations:

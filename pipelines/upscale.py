@@ -16,13 +16,17 @@ from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.resources import require_memory
-from scalebridge.ensemble.runner import RunRecord
+from scalebridge.pipelines.budget.measuring import Trials
+from scalebridge.pipelines.budget.of_posterior import with_budget
 from scalebridge.pipelines.case import Case
+from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.findings import Picture
 from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.kinds import Composition
+from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.results import Upscaling
-from scalebridge.pipelines.runs import Run, RunOptions, composed_run
+from scalebridge.pipelines.runs import Run, composed_run
+from scalebridge.pipelines.workers import RunOptions
 from scalebridge.surrogates.knowledge import realisations_for
 
 _COPIES_DURING_FIT = 10
@@ -42,19 +46,20 @@ def upscale(
 
     with composed_run(study, folder, options, require_room) as (composition, run):
         layout = composition.experiment.layout
-        realisations, record, fit_seconds = study.realisations, RunRecord(), 0.0
+        realisations, fit_seconds = study.realisations, 0.0
+        run.fill(realisations)
+        trials = Trials.solved(composition, run)
         while True:
-            record = record.followed_by(run.fill(realisations))
             if not study.precision:
                 run.release_workers()
             started = time.perf_counter()
-            cases = [_fit(composition, study, run, case, realisations) for case in range(layout.cases)]
+            cases = [_fit(composition, study, run, trials, case, realisations) for case in range(layout.cases)]
             fit_seconds += time.perf_counter() - started
             worst = max(case.diagnostics.sampling_error or 0 for case in cases)
             wanted = min(realisations_for(study.precision, worst, realisations), most) if study.precision else 0
             if wanted <= realisations:
                 break
-            realisations = wanted
+            run.fill(realisations := wanted)
         run.release_workers()
         result = Upscaling(
             kind=study.kind,
@@ -63,7 +68,7 @@ def upscale(
             cases=cases,
             versions=versions(),
             picture=_picture(composition),
-            run=record,
+            run=run.record,
             fit_seconds=fit_seconds,
         )
         with run.drafted() as draft:
@@ -72,7 +77,7 @@ def upscale(
     return result
 
 
-def _fit(composition: Composition, study: FittedStudy, run: Run, case: int, realisations: int) -> Case:
+def _fit(composition: Composition, study: FittedStudy, run: Run, trials: Trials, case: int, realisations: int) -> Case:
     microstructure = composition.microstructure
     label = microstructure.labels[case] if microstructure.case_dimension else None
     outputs, failures = run.gather(case, realisations)
@@ -80,10 +85,16 @@ def _fit(composition: Composition, study: FittedStudy, run: Run, case: int, real
         raise RunError(
             f"every realisation with {microstructure.case_dimension} = {label} failed. One said: {failures[0]}"
         )
-    assert composition.coarse
-    evidence = composition.coarse.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
+    coarse = composition.coarse
+    assert coarse
+    evidence = coarse.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
     remarks = composition.physics.remarks(outputs) + evidence.remarks + microstructure.remarks(case)
     result = infer(replace(evidence, remarks=remarks), label, study.filter, study.distribution, failures)
+
+    def evidence_of(extra: Arrays) -> Evidence:
+        return coarse.evidence(case, extra, np.arange(len(next(iter(extra.values())))))
+
+    result = with_budget(result, evidence, trials, case, evidence_of, microstructure.independent(case))
     error = result.diagnostics.sampling_error
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.lengths import VoxelSize, in_one_unit, typed
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.images.arrays import unlabelled
+from scalebridge.readers.images.colour import Look, brightness
 from scalebridge.readers.images.opening import open_stored
 from scalebridge.readers.images.raw import Shape
 from scalebridge.readers.images.selection import Crop, Plane, Selection, select
@@ -59,6 +60,21 @@ class ScanReading:
         return {"shape_read": self.shape, **voxel, "notes": list(self.notes)}
 
 
+class ScanValues(NamedTuple):
+    stored: np.ndarray
+    look: Look
+    inside: np.ndarray | None
+    notes: tuple[str, ...]
+
+    @property
+    def grey(self) -> np.ndarray:
+        """What a threshold divides: the stored values, or the shades of a grey palette."""
+        colours = self.look.colours[:, :3] if self.look.palette else None
+        if colours is None or np.ptp(colours[np.unique(self.stored)], axis=1).any():
+            return self.stored
+        return brightness(colours)[self.stored]
+
+
 @dataclass(frozen=True)
 class OpenScan:
     """Opened, but not yet read."""
@@ -71,6 +87,10 @@ class OpenScan:
     notes: tuple[str, ...]
 
     def read(self, choice: PhaseChoice) -> tuple[VoxelImage, ScanReading]:
+        whole, reading = self.segmented(self.values(), choice)
+        return whole.cropped(), reading
+
+    def values(self) -> ScanValues:
         pixels = self.image.read()
         if pixels.values.dtype.kind not in "biuf":
             raise ReadError(f"an image must hold numbers, and {self.image.origin} holds {pixels.values.dtype}")
@@ -78,13 +98,17 @@ class OpenScan:
         if inside is not None:
             # What lies outside may be anything, and must not count as a phase.
             values = np.where(inside, values, values.flat[inside.argmax()])
-        found = segment(values, choice, pixels.look)
+        return ScanValues(values, pixels.look, inside, tuple(notes))
+
+    def segmented(self, read: ScanValues, choice: PhaseChoice) -> tuple[VoxelImage, ScanReading]:
+        """With all that lies around the specimen."""
+        values, look, inside, notes = read
+        found = segment(values, choice, look)
         if not is_deliberate(self.mask):
             require_no_outside(values, found.labels, inside, self.image)
-        specimen = VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit).cropped()
         said = (*self.image.notes, *self.notes, *notes)
         masked = inside is not None and not inside.all()
-        return specimen, ScanReading(
+        return VoxelImage(np.ascontiguousarray(found.labels), self.voxel, inside, self.unit), ScanReading(
             self.image.full_shape, self.voxel, self.unit, self.source, found.description, said, masked
         )
 

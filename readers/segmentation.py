@@ -1,7 +1,7 @@
 """Which values of an image are which phase."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,16 @@ class PhaseChoice:
     @property
     def is_range(self) -> bool:
         return self.below is not None or self.above is not None
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which of them lie in its range."""
+        below, above = np.inf if self.below is None else self.below, -np.inf if self.above is None else self.above
+        return (values < below) & (values > above)
+
+    def widened(self, step: float) -> "PhaseChoice":
+        """With each end of its range moved outwards."""
+        below, above = (None if end is None else end + way for end, way in ((self.below, step), (self.above, -step)))
+        return replace(self, below=below, above=above)
 
 
 @dataclass(frozen=True)
@@ -70,8 +80,7 @@ def _by_values(values: np.ndarray, choice: PhaseChoice, noun: str, inverted: boo
     if choice.phases:
         return _by_phases(values, choice.phases, noun, choice.names_every_value)
     if choice.is_range:
-        below, above = choice.below, choice.above
-        mask = (values < (np.inf if below is None else below)) & (values > (-np.inf if above is None else above))
+        below, above, mask = choice.below, choice.above, choice.holds(values)
         limits = " and ".join(
             f"{word} {limit:g}" for word, limit in (("above", above), ("below", below)) if limit is not None
         )

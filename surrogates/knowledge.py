@@ -25,7 +25,7 @@ class Knowledge:
     determined: bool
     prior_variance_removed: float
     mean_error: float | None
-    """Standard error of the mean, in the parameter's units, from having finitely many realisations."""
+    """Standard uncertainty of the mean, in the parameter's units: from sampling, or a study's whole error budget."""
     std_error: float | None
     spread_known: bool
     """False if one or two realisations make all of the spread."""

@@ -17,7 +17,7 @@ import xarray
 ROOT = Path(__file__).parent.parent
 RELEASES = sorted((ROOT / "tests/releases").glob("*.tar.xz"))
 PROGRAM = [sys.executable, "-m", "scalebridge"]
-SMALL = {"lattice.bars": 3000, "inclusions": [5, 10], "realisations": 40, "workers": 0}
+SMALL = {"lattice.bars": 3000, "inclusions": [5, 10], "realisations": 40, "workers": 0, "budget": 0}
 
 
 def _require(present, what):

@@ -10,7 +10,8 @@ import numpy as np
 from scalebridge.configs.base import Study
 from scalebridge.ensemble.experiment import Layout, Output, realisation_rng
 from scalebridge.ensemble.locations import open_folder
-from scalebridge.pipelines.runs import RunOptions, claimed_run
+from scalebridge.pipelines.runs import claimed_run
+from scalebridge.pipelines.workers import RunOptions
 
 
 @dataclass(frozen=True)
@@ -57,4 +58,5 @@ def solved(scratch):
 def fill(folder, count, toy=None, options=None, **settings):
     study = Study(**{"kind": "toy", "realisations": count, "workers": 0, **settings})
     with claimed_run(study, toy or Toy(), open_folder(folder), options or RunOptions()) as run:
-        return run.fill(count)
+        run.fill(count)
+        return run.record

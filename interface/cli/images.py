@@ -10,16 +10,19 @@ import typer
 from scalebridge.errors import InputError
 from scalebridge.names import Resolution
 
-Image = Annotated[
-    str,
-    typer.Argument(metavar="IMAGE", help="TIFF, PNG, NPY, Zarr, HDF5, MAT, MHD, NRRD, raw, or a folder of slices."),
-]
+FORMATS = "TIFF, PNG, NPY, Zarr, HDF5, MAT, MHD, NRRD, raw, or a folder of slices."
+Image = Annotated[str, typer.Argument(metavar="IMAGE", help=FORMATS)]
 Pore = Annotated[
     list[float] | None,
     typer.Option(metavar="LABEL", help="The pores' value; repeat it for several. Default: the brighter of two."),
 ]
 Below = Annotated[float | None, typer.Option(metavar="GREY", help="Values below this are pore.")]
 Above = Annotated[float | None, typer.Option(metavar="GREY", help="Values above this are pore.")]
+ElasticPhases = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABEL=E,NU", help="As in 1=25000,0.2 (MPa), 2=60GPa,0.25 or 0=void; for every label."),
+]
+OneSolid = Annotated[str | None, typer.Option(metavar="E,NU", help="In place of phases: all but the pores.")]
 Axes = Annotated[list[int] | None, typer.Option(help="Solve only along this array axis; repeat it.")]
 ResolutionWork = Annotated[
     Resolution,
@@ -47,6 +50,10 @@ def by_label(texts: list[str], example: str, convert: Callable[[str], Any] = str
     if len(phases) < len(texts):
         raise InputError("--phase names the same label twice")
     return phases
+
+
+def elastic_phases(texts: list[str] | None) -> dict[float, Any]:
+    return by_label(texts or [], "--phase 1=25000,0.2 --phase 0=void")
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -28,7 +28,7 @@ from scalebridge.cli.images import (
     by_label,
     with_reading_options,
 )
-from scalebridge.cli.terminal import print_table, say
+from scalebridge.cli.terminal import print_budget, print_table, say
 from scalebridge.formatting import number, permeability_rows, resolution_remarks, stokes_rows
 from scalebridge.names import Backend, Boundary, StokesBoundary
 
@@ -174,9 +174,11 @@ def fe2(
     """Macroscopic flow with a cell at each Gauss point."""
     out = out or default_folder(study)
     with working():
-        summary = scalebridge.fe2(study, out, sets or (), address=address, retry_failed=retry_failed).summary()
+        result = scalebridge.fe2(study, out, sets or (), address=address, retry_failed=retry_failed)
+    summary = result.summary()
     if as_json:
         print_json(summary)
     else:
         say("{cells} cells: discharge {discharge:.5g}, effective k {effective_k:.5g}".format(**summary))
+        print_budget({"": result.budget}, None)
         say(summary["meaning"], f"Report: {out}/report.html")

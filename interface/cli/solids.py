@@ -7,7 +7,18 @@ import typer
 
 import scalebridge
 from scalebridge.cli.common import Json, print_json, working
-from scalebridge.cli.images import Above, Below, Image, Pore, ResolutionWork, Threads, by_label, with_reading_options
+from scalebridge.cli.images import (
+    Above,
+    Below,
+    ElasticPhases,
+    Image,
+    OneSolid,
+    Pore,
+    ResolutionWork,
+    Threads,
+    elastic_phases,
+    with_reading_options,
+)
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.formatting import resolution_remarks, stiffness_tables
 from scalebridge.names import ElasticBoundary
@@ -19,11 +30,8 @@ app = typer.Typer()
 @with_reading_options
 def stiffness(
     image: Image,
-    phase: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LABEL=E,NU", help="As in 1=25000,0.2 (MPa), 2=60GPa,0.25 or 0=void; for every label."),
-    ] = None,
-    solid: Annotated[str | None, typer.Option(metavar="E,NU", help="In place of phases: all but the pores.")] = None,
+    phase: ElasticPhases = None,
+    solid: OneSolid = None,
     pore: Pore = None,
     below: Below = None,
     above: Above = None,
@@ -41,7 +49,7 @@ def stiffness(
     with working():
         result = scalebridge.stiffness(
             image,
-            by_label(phase or [], "--phase 1=25000,0.2 --phase 0=void"),
+            elastic_phases(phase),
             solid=solid,
             pore=pore,
             below=below,

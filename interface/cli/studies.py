@@ -19,7 +19,7 @@ from scalebridge.cli.common import (
     print_json,
     working,
 )
-from scalebridge.cli.terminal import print_table, say
+from scalebridge.cli.terminal import print_budget, print_table, say
 from scalebridge.formatting import number, population_rows, spread
 
 if TYPE_CHECKING:
@@ -151,6 +151,8 @@ def print_posterior(result: "Upscaling") -> None:
     )
     header, *rows = columns if len(units) > _MOST_COLUMNS else zip(*columns, strict=True)
     print_table(header, rows)
+    say("Each is a mean ± the scatter between specimens. The means are uncertain by:")
+    print_budget(result.budgets(), result.case_dimension)
     say(*result.notes())
 
 

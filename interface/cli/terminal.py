@@ -1,12 +1,16 @@
 """Short tables for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from scalebridge.formatting import printable
+from scalebridge.formatting import budget_remarks, budget_rows, printable
+
+if TYPE_CHECKING:
+    from scalebridge.surrogates.budget import Budget
 
 
 def say(*lines: str) -> None:
@@ -24,3 +28,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
+
+
+def print_budget(budgets: "Mapping[str, Budget]", heading: str | None) -> None:
+    header, *rows = budget_rows(budgets, heading)
+    say("")
+    print_table(header, rows)
+    say(*budget_remarks(budgets, heading), "")

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import permeability_rows, resolution_remarks, stokes_rows
+from scalebridge.formatting import budget_remarks, budget_rows, permeability_rows, resolution_remarks, stokes_rows
+from scalebridge.reporting.budget import budget_plot
 from scalebridge.reporting.fields import density_plot, stream_plot
 from scalebridge.reporting.page import Plot, panels, write_report, write_summary
 from scalebridge.reporting.volumes import write_vtk, write_zarr
@@ -77,7 +78,10 @@ def publish_two_scale(result: "TwoScaleFlow", draft: Draft) -> None:
         ["cells", "discharge", "effective k"],
         [str(len(result.k)), f"{flow.discharge:.5g}", f"{flow.effective_k:.5g}"],
     ]
-    write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=[MEANING], tables=[rows])
+    budgets = {"": result.budget}
+    lines, tables = [MEANING, *budget_remarks(budgets, None)], [rows, budget_rows(budgets, None)]
+    plots.append(budget_plot(budgets, None))
+    write_report(draft, "table.html.jinja", plots, title="Two-scale flow", lines=lines, tables=tables)
 
 
 def _sections(result: FlowTensor, words: _Words = _RELATIVE) -> Figure:

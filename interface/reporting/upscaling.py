@@ -3,6 +3,7 @@
 from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import population_rows
 from scalebridge.pipelines.results import Calibration, Posteriors
+from scalebridge.reporting.budget import budget_plot, budget_section
 from scalebridge.reporting.distributions import MOST_CASES, PosteriorFigures, specimen
 from scalebridge.reporting.page import Plot, write_report, write_summary
 from scalebridge.reporting.spreadsheet import draws_as_csv
@@ -30,11 +31,14 @@ def publish_posteriors(result: Posteriors, draft: Draft) -> None:
     ):
         caption = "Mapped samples should follow the dashed line and form a round cloud."
         plots.append(Plot("map", caption, figures.map_diagnostics))
+    if budgets := result.budgets():
+        plots.append(budget_plot(budgets, result.case_dimension))
     write_report(
         draft,
         "upscaling.html.jinja",
         plots,
         result=result,
+        budget=budgets and budget_section(budgets, result.case_dimension),
         population=population_rows(result) if isinstance(result, Calibration) else None,
     )
     draft.write("posterior.csv", draws_as_csv(result, _DRAWS_IN_CSV, seed=0))

@@ -8,10 +8,13 @@ import numpy as np
 
 from scalebridge.pipelines.findings import Engineering, Remarks
 from scalebridge.pipelines.physics.base import Arrays
+from scalebridge.surrogates.budget import Remedy
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
 from scalebridge.surrogates.outliers import Outlier
 from scalebridge.surrogates.quantities import Quantities
+
+_CLOSER_FIT = Remedy("distribution", "set `distribution=realisations`, and lower `noise`")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Evidence:
     engineering: Engineering = None
     """Whether the parameters K and G imply E and ν."""
     remarks: Remarks = field(default_factory=Remarks)
+    remedy: Remedy = _CLOSER_FIT
+    """What lowers the model's misfit."""
 
 
 class CoarseModel(Protocol):

@@ -19,6 +19,7 @@ from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import isotropic_stiffness, moduli_of_energies, strain_tensors
 from scalebridge.solvers.materials.j2 import expected_from_bars, j2_history
+from scalebridge.surrogates.budget import Remedy
 from scalebridge.surrogates.quantities import Quantities
 
 _UNSEEN_SPECIMENS = 16
@@ -76,6 +77,7 @@ class IsotropicBrick:
             numbers=numbers,
             exact=moduli_of_energies(outputs["energy"], self._strains, study.edge**3),
             unseen=self._unseen.of(case, self._stiffness),
+            remedy=Remedy("kind", "fit the whole tensor, with `kind: anisotropic`"),
             engineering="stated",
         )
 
@@ -117,4 +119,5 @@ class PlasticBrick:
             numbers=numbers,
             engineering="stated",
             unseen=Unseen(tuple(names[unseen].tolist()), fine[:, unseen], lambda each: self._energies(each)[:, unseen]),
+            remedy=Remedy("path", "keep `path` to the strains that matter to you"),
         )

@@ -19,6 +19,7 @@ from scalebridge.solvers.materials.elasticity import (
     strain_tensors,
     typical_modulus,
 )
+from scalebridge.surrogates.budget import Remedy
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.outliers import named_codes
@@ -70,6 +71,7 @@ class _Function(ABC):
             left_out=left_out,
             exact=self._inverted(values, fitted),
             unseen=Unseen(tuple(names[~fitted].tolist()), values[:, ~fitted], lambda each: predicted(each)[:, ~fitted]),
+            remedy=Remedy("coarse", "give a `coarse` model that follows the measurements more closely"),
         )
 
 

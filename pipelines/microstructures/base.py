@@ -2,12 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from scalebridge.geometry.errors import GeometryError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.findings import Remarks
+
+
+class TwoSizes(NamedTuple):
+    small: Sequence[Any]
+    large: Any
+    """With twice their edge, and as like them as can be."""
 
 
 class Microstructure(ABC):
@@ -20,11 +27,28 @@ class Microstructure(ABC):
     """The shape of its largest specimen as voxels."""
     voxel: tuple[float, ...] | None = None
     """Their voxels' edges; cubic if None."""
+    is_isotropic = False
+    """Whether all axes are alike on average."""
     worker_bytes = 0
 
     @abstractmethod
     def draw(self, case: int, realisation: int) -> Any:
         """The specimen, which depends on the study's seed and these two numbers alone."""
+
+    def spread(self, number: int) -> int:
+        """Which realisation to take as the `number`th of a few that stand for all."""
+        return number
+
+    def can_double(self, case: int) -> bool:
+        """Whether its own specimens are the smaller of `two_sizes`."""
+        return True
+
+    def two_sizes(self, case: int, number: int) -> TwoSizes:
+        raise GeometryError("these specimens have one size only")
+
+    def independent(self, case: int) -> int | None:
+        """How many specimens that share no material there can be, if that is limited."""
+        return None
 
     def material(self) -> VoxelImage:
         """The image that its specimens are cut from, or else a typical one of them."""

@@ -5,17 +5,14 @@ import numpy as np
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.solids import MixStudy
 from scalebridge.ensemble.experiment import realisation_rng
+from scalebridge.geometry.errors import GeometryError
 from scalebridge.geometry.packing import equal_count, equal_radii, fuller_count, fuller_radii
 from scalebridge.geometry.periodic_packing import PeriodicCube, pack_periodically
 from scalebridge.geometry.shapes import Obstacles
 from scalebridge.pipelines.findings import Remarks
-from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.base import Microstructure, TwoSizes
 
 _MOST_SPHERES = 50_000
-_ON_THE_GRID = (
-    "The grid's own error is not part of the scatter: about 0.1 % for the default mix, and more for coarser voxels, "
-    "many voids or a high contrast. A run with twice the `size` shows it."
-)
 _FEWEST_VOXELS_ACROSS = 1.3
 
 
@@ -42,8 +39,15 @@ class Mix(Microstructure):
         ]
 
     def draw(self, case: int, realisation: int) -> PeriodicCube:
-        centres = pack_periodically(np.concatenate(self._radii), realisation_rng(self._study.seed, realisation))
-        return PeriodicCube(tuple(map(Obstacles, np.split(centres, [len(self._radii[0])]), self._radii)), self.largest)
+        return _packed(self._radii, self.largest, realisation_rng(self._study.seed, realisation))
+
+    def two_sizes(self, case: int, number: int) -> TwoSizes:
+        if 8 * sum(map(len, self._radii)) > 2 * _MOST_SPHERES:
+            raise GeometryError("a cube of twice the edge would hold too many grains")
+        radii, rng = [each.repeat(8) / 2 for each in self._radii], realisation_rng(self._study.seed, number, 1)
+        # Their scatter is so small that two do.
+        small = [self.draw(case, 2 * number + each) for each in range(2)]
+        return TwoSizes(small, _packed(radii, (2 * self._study.size,) * 3, rng))
 
     def phase_shares(self) -> np.ndarray:
         aggregate, air = self._study.fraction, self._study.voids.fraction
@@ -54,4 +58,9 @@ class Mix(Microstructure):
 
     def remarks(self, case: int) -> Remarks:
         note = "The scatter is that of the grains' arrangement in this cube alone. Real batches also vary in their mix."
-        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, (note, _ON_THE_GRID))
+        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, (note,))
+
+
+def _packed(radii: list[np.ndarray], shape: tuple[int, ...], rng: np.random.Generator) -> PeriodicCube:
+    centres = pack_periodically(np.concatenate(radii), rng)
+    return PeriodicCube(tuple(map(Obstacles, np.split(centres, [len(radii[0])]), radii)), shape)

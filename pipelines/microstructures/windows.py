@@ -11,10 +11,10 @@ from scalebridge.configs.base import Image, StudyError
 from scalebridge.configs.concrete import PhaseImage
 from scalebridge.configs.porous import Scan
 from scalebridge.ensemble.experiment import realisation_rng
-from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.windows import cube_shape, graded_sizes, has_open_window, random_window, window_shape
+from scalebridge.geometry.image import MOST_EXTRA_VOXELS, VoxelImage
+from scalebridge.geometry.windows import blocks, cube_shape, graded_sizes, has_open_window, random_window, window_shape
 from scalebridge.pipelines.findings import Remarks
-from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.microstructures.base import Microstructure, TwoSizes
 from scalebridge.pipelines.scans import READING_BYTES, read_image
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.scans import ImageOptions
@@ -36,7 +36,7 @@ class Windows(Microstructure):
     def __init__(self, scan: _Material, shapes: dict[int, tuple[int, ...]], seed: int, streams: Sequence[int]) -> None:
         """Each size has its shape, and draws from its own one of the `streams`."""
         self._scan, self._said, self._properties = scan
-        self._seed, self._streams = seed, streams
+        self._seed, self._streams, self._fits_mask = seed, streams, dict[tuple[int, ...], bool]()
         self.labels, self._shapes, self.voxel = list(shapes), list(shapes.values()), scan.voxels.edges
         self.largest, self.worker_bytes = max(self._shapes, key=prod), READING_BYTES * scan.voxels.labels.size
 
@@ -68,6 +68,37 @@ class Windows(Microstructure):
             self._scan, self._shapes[case], realisation_rng(self._seed, realisation, self._streams[case])
         )
 
+    def can_double(self, case: int) -> bool:
+        doubled = self._doubled(case)
+        if prod(doubled) > MOST_EXTRA_VOXELS or any(np.greater(doubled, self._scan.shape)):
+            return False
+        if doubled not in self._fits_mask:
+            mask = self._scan.mask
+            self._fits_mask[doubled] = mask is None or has_open_window(VoxelImage.binary(mask), doubled)
+        return self._fits_mask[doubled]
+
+    def _doubled(self, case: int) -> tuple[int, ...]:
+        """A window that goes through all of a thin stack's slices stays so."""
+        shape = self._shapes[case]
+        return tuple(
+            own if own == whole < max(shape) else 2 * own for own, whole in zip(shape, self._scan.shape, strict=True)
+        )
+
+    def two_sizes(self, case: int, number: int) -> TwoSizes:
+        small, large = self._shapes[case], self._doubled(case)
+        if not self.can_double(case):
+            small = tuple(max(own * own // twice, 1) for own, twice in zip(small, large, strict=True))
+            large = tuple(
+                each * twice // own for each, own, twice in zip(small, self._shapes[case], large, strict=True)
+            )
+            large = tuple(map(min, large, self._shapes[case]))
+        window = random_window(self._scan, large, realisation_rng(self._seed, number, max(large)))
+        return TwoSizes(blocks(window, small), window)
+
+    def independent(self, case: int) -> int:
+        scan = self._scan
+        return max(prod(np.floor_divide(scan.shape, self._shapes[case]).tolist()) * scan.count // scan.labels.size, 1)
+
     def material(self) -> VoxelImage:
         return self._scan
 
@@ -79,11 +110,7 @@ class Windows(Microstructure):
             self.draw(case, 0)
 
     def remarks(self, case: int) -> Remarks:
-        scan = self._scan
-        fitting = max(
-            prod(np.floor_divide(scan.shape, self._shapes[case]).tolist()) * scan.count // scan.labels.size, 1
-        )
-        notes = [" ".join([*self._said, "Sampling errors refer to this scan, not to the material."])]
+        fitting, notes = self.independent(case), [" ".join(self._said)]
         if fitting < _FEW_INDEPENDENT:
             notes.append(f"Only {fitting} windows fit side by side, so they overlap and understate the spread.")
         return Remarks({"independent_windows": fitting}, tuple(notes))

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from scalebridge.ensemble.experiment import Output
-from scalebridge.geometry.image import Voxelisable
+from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
+from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.voxel.resolution.limit import extrapolate
+from scalebridge.solvers.voxel.resolution.probes import Probe
 
 Arrays = Mapping[str, np.ndarray]
 """For each output, a row for each specimen."""
@@ -37,6 +40,8 @@ class Physics:
     singly = False
     isolated = False
     """These three are for code that is not ours; see `Layout`."""
+    probe: Probe | None = None
+    """Of the first output's diagonal, if the resolution of a scan can be judged for it."""
 
     def measure(self, specimen: Any) -> Values:
         raise NotImplementedError
@@ -44,6 +49,17 @@ class Physics:
     def prepare(self) -> Solve:
         """Do what all specimens share, once a worker."""
         return one_by_one(self.measure)
+
+    def extrapolated(self, image: VoxelImage, end: str) -> Values:
+        """Like `measure`, for the shape that the voxels show, at the `lower` or `upper` end of its interval."""
+        values, name = self.measure(image), next(iter(self.outputs))
+        tensor = np.asarray(values[name])
+        diagonal = tensor.diagonal() if tensor.ndim == 2 else tensor
+        limit = self.probe and extrapolate(self.probe, image, diagonal, "quick")
+        if not limit or limit.too_coarse.any():
+            raise ProblemError("the error of this image's resolution cannot be told")
+        ratios = np.divide(getattr(limit, end), diagonal, out=np.ones_like(diagonal), where=diagonal > 0)
+        return {**values, name: tensor * (np.sqrt(np.outer(ratios, ratios)) if tensor.ndim == 2 else ratios)}
 
     def check(self) -> None:
         """Refuse, before any long work, what cannot be solved."""
@@ -61,6 +77,11 @@ def one_by_one(measure: Callable[[Any], Values]) -> Solve:
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
     return solve
+
+
+def in_batches(solve: Solve, size: int, draw: Callable[[Any], Any], numbers: Sequence[Any]) -> Arrays:
+    parts = [solve([draw(each) for each in numbers[first : first + size]]) for first in range(0, len(numbers), size)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def voxel_chunk(shape: tuple[int, ...]) -> int:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scalebridge.ensemble.experiment import Output
 from scalebridge.errors import InputError
+from scalebridge.geometry.apertures import cut
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
 from scalebridge.pipelines.findings import Picture, Remarks
@@ -18,10 +20,12 @@ from scalebridge.readers.segmentation import properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
 from scalebridge.solvers.voxel.diffusion.results import MEANING, Permeability
+from scalebridge.solvers.voxel.resolution import probes
 
 if TYPE_CHECKING:
     from scalebridge.configs.porous import PorousStudy, Surrogate, TwoScaleStudy
 
+_CUT_BYTES = 8
 _BYTES_PER_SQUARE = {"fem": 20_000, "pixels": 200}
 
 
@@ -35,8 +39,10 @@ class Diffusion(Physics):
         voxel: Sequence[float] | None,
         fields: int = 0,
         source: Microstructure | None = None,
+        cuts_faces: bool = False,
     ) -> None:
         """`fields`: for how many axes they are kept. A study's `source` gives its specimens."""
+        self._cuts_faces, self.probe = cuts_faces, probes.of_darcy(darcy, None)
         self._darcy, self._fields, dimensions = darcy, bool(fields), len(shape)
         self.chunk, self._footprint, self._source = voxel_chunk(shape), darcy.footprint(shape, voxel, fields), source
         k = Output(
@@ -59,24 +65,25 @@ class Diffusion(Physics):
 
     @cached_property
     def worker_bytes(self) -> int:  # type: ignore[override]
-        return bytes_for(self._footprint, self._source)
+        return bytes_for(self._footprint, self._source) + self._cuts_faces * _CUT_BYTES * prod(self._footprint.shape)
 
     def flow(self, image: VoxelImage, axes: Sequence[int] | None = None) -> Permeability:
         """Of one image. It is refused if the solve would not fit in memory."""
         require_room(self._footprint, image)
         return self._darcy.solve(image, axes, self._fields)
 
-    def measure(self, specimen: Voxelisable) -> Values:
-        image = specimen.voxels()
+    def measure(self, specimen: Any) -> Values:
+        image = cut(specimen, self._darcy.boundary == "periodic") if self._cuts_faces else specimen.voxels()
         flow = self._darcy.solve(image, fields=self._fields)
         values: Values = {"k": flow.k if flow.boundary == "periodic" else np.diag(flow.k), "porosity": flow.porosity}
         if not flow.fields:
             return values
         flux = np.array([fields.centred_flux() for fields in flow.fields.values()], np.float32)
-        return {**values, "geometry": image.labels, "flux": flux}
+        return {**values, "geometry": specimen.voxels().labels, "flux": flux}
 
     def remarks(self, outputs: Arrays) -> Remarks:
-        return Remarks({"boundary": self._darcy.boundary, "porosity": float(outputs["porosity"].mean())}, (MEANING,))
+        facts = {"boundary": self._darcy.boundary, "faces": "cut" if self._cuts_faces else "pixels"}
+        return Remarks({**facts, "porosity": float(outputs["porosity"].mean())}, (MEANING,))
 
     def picture(self, specimen: Voxelisable, which: str) -> Picture:
         return voxel_picture(specimen, which, "permeability of the phase", self._darcy.permeabilities)
@@ -90,9 +97,11 @@ class NetworkDiffusion(Diffusion):
         self._surrogate = surrogate
         self.outputs = {
             **self.outputs,
-            "lower": Output({"axis": 2}, "1", "lower bound on the diagonal of k"),
-            "upper": Output({"axis": 2}, "1", "upper bound on the diagonal of k"),
-            "solved": Output({}, "1", "1 where the network's bounds were too wide and the solver finished"),
+            "lower": Output({"axis": 2}, "1", "lower bound on the diagonal of k", is_note=True),
+            "upper": Output({"axis": 2}, "1", "upper bound on the diagonal of k", is_note=True),
+            "solved": Output(
+                {}, "1", "1 where the network's bounds were too wide and the solver finished", is_note=True
+            ),
         }
 
     def prepare(self) -> Solve:
@@ -116,13 +125,22 @@ class NetworkDiffusion(Diffusion):
         return super().remarks(outputs) + Remarks({"share_from_surrogate": float(1 - outputs["solved"].mean())})
 
 
+def on_pixels(darcy: Darcy, geometry: np.ndarray) -> Arrays:
+    """For a network: k and flux of stored pixels, where the store has those of cut faces."""
+    physics = Diffusion(darcy, geometry.shape[1:], None, fields=geometry.ndim - 1)
+    return one_by_one(physics.measure)([VoxelImage.binary(each) for each in geometry])
+
+
+def darcy_of(study: "PorousStudy") -> Darcy:
+    solver = SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc)
+    return Darcy(study.conditions, solver, properties_of(study.image.phases if study.image else {}))
+
+
 def diffusion(study: "PorousStudy", microstructure: Microstructure) -> Diffusion:
     shape, voxel, phases = microstructure.largest, microstructure.voxel, study.image.phases if study.image else {}
-    darcy = Darcy(
-        study.conditions, SolverChoice(study.solver, study.tolerance, petsc_options=study.petsc), properties_of(phases)
-    )
+    darcy = darcy_of(study)
     if not study.surrogate:
-        return Diffusion(darcy, shape, voxel, len(shape) * study.keeps_fields, microstructure)
+        return Diffusion(darcy, shape, voxel, len(shape) * study.keeps_fields, microstructure, study.cuts_faces)
     if len(shape) != 2 or phases or len(set(voxel or ())) > 1:
         raise InputError("a surrogate takes 2-D images of square pixels with one pore phase only")
     return NetworkDiffusion(darcy, microstructure, study.surrogate)
@@ -144,7 +162,7 @@ class CellTangent(Physics):
         from scalebridge.solvers.porous.fem.cell import INCLUSION_PERMEABILITY, Cell
 
         if self._study.cells == "fem":
-            cell = Cell(specimen.obstacles, self._study.resolution)
+            cell = Cell(specimen.obstacles, specimen.shape[0])
             return {"k": cell.permeability(), "porosity": cell.porosity}
         image = specimen.voxels()
         return {

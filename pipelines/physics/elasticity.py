@@ -9,13 +9,15 @@ from scalebridge.configs.solids import ElasticPhase, ElasticPorousStudy, MixStud
 from scalebridge.ensemble.experiment import Output
 from scalebridge.errors import InputError
 from scalebridge.geometry.coverage import Coverable
-from scalebridge.geometry.image import Voxelisable
+from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.names import VOIGT_ORDER
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.solvers.materials.anisotropy import nearest_isotropic
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss, with_porosity
 from scalebridge.solvers.voxel.elasticity.solid import Solid, most_bytes
+from scalebridge.solvers.voxel.resolution import probes
 
 
 class Elasticity(Physics):
@@ -31,7 +33,7 @@ class Elasticity(Physics):
             "G": Output({}, "MPa", "its shear modulus", bounds=(0, self.stiffest.G)),
             "porosity": Output({}, "1", "share of voids", bounds=(0, 1)),
         }
-        self.coordinates = dict.fromkeys(("row", "column"), VOIGT_ORDER)
+        self.coordinates, self.probe = dict.fromkeys(("row", "column"), VOIGT_ORDER), probes.of_solid(solid)
 
     @cached_property
     def _fractions(self) -> np.ndarray:
@@ -54,6 +56,10 @@ class Elasticity(Physics):
             np.isclose(result.isotropic, self.stiffest, rtol=1e-6, atol=0), self.stiffest, result.isotropic
         )
         return {"stiffness": result.stiffness, "K": moduli[0], "G": moduli[1], "porosity": porosity}
+
+    def extrapolated(self, image: VoxelImage, end: str) -> Values:
+        values = super().extrapolated(image, end)
+        return {**values, **nearest_isotropic(np.asarray(values["stiffness"]))._asdict()}
 
     def remarks(self, outputs: Arrays) -> Remarks:
         is_void, porosity = np.array([not phase.G for phase in self._solid.phases]), float(outputs["porosity"].mean())

@@ -12,6 +12,7 @@ from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
 from scalebridge.pipelines.physics.flow_memory import bytes_for
+from scalebridge.solvers.voxel.resolution import probes
 from scalebridge.solvers.voxel.stokes.flow import Stokes
 from scalebridge.solvers.voxel.stokes.results import MEANING, MILLIDARCY
 
@@ -23,7 +24,7 @@ class StokesPhysics(Physics):
     def __init__(self, study: StokesStudy, microstructure: Microstructure) -> None:
         self._law, self._source = Stokes(study.conditions, study.tolerance), microstructure
         shape, scan = microstructure.largest, study.image and microstructure.material()
-        self.chunk = voxel_chunk(shape)
+        self.chunk, self.probe = voxel_chunk(shape), probes.of_stokes(self._law, None)
         self._metres = scan.metres if scan else (study.voxel_size,) * len(shape)
         self.outputs = {
             "k": Output(

@@ -33,7 +33,8 @@ _PAPER_BARS = 58_749
 _BYTES_PER_BAR, _BYTES_PER_BAR_AND_LOAD, _BYTES_PER_PLASTIC_BAR = 2_500, 100, 4_000
 _COST_OF_AN_INCREMENT = 10
 _POOR_BALANCE = 0.02
-_shared_lattice = lru_cache(maxsize=1)(build_lattice)
+# The study's own, and the two of a repeat of its error budget.
+_shared_lattice = lru_cache(maxsize=3)(build_lattice)
 
 
 class TrussPhysics(Physics):

@@ -34,3 +34,11 @@ def directional_moduli(stiffness: np.ndarray, error: float = 0.0) -> dict[str, n
     moduli = np.divide(1, compliance.diagonal(), out=np.zeros(6), where=~gives_way)
     undefined = gives_way[:3, None] | gives_way[:3] | np.eye(3, dtype=bool)
     return {"E": moduli[:3], "G": moduli[3:], "nu": np.where(undefined, np.nan, -compliance[:3, :3] * moduli[:3, None])}
+
+
+def young_along(stiffness: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Under a stress along each unit vector (n, 2 or 3). Next to zero where the solid gives way."""
+    x, y, z = np.pad(directions, ((0, 0), (0, 3 - directions.shape[1]))).T
+    stresses = np.array([x * x, y * y, z * z, y * z, x * z, x * y])
+    values, vectors = np.linalg.eigh(stiffness)
+    return 1 / ((vectors.T @ stresses).T ** 2 / np.maximum(values, 1e-9 * values[-1] or 1e-300)).sum(axis=1)

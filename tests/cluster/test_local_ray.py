@@ -26,7 +26,7 @@ from toys import Toy, expected, fill, solved
 
 import scalebridge
 from scalebridge.cluster.runtime import ray_runtime
-from scalebridge.pipelines.runs import RunOptions
+from scalebridge.pipelines.workers import RunOptions
 
 
 def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_path):

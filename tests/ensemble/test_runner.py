@@ -11,7 +11,7 @@ import scalebridge
 from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.pipelines.runs import RunOptions
+from scalebridge.pipelines.workers import RunOptions
 
 
 @pytest.mark.filterwarnings("error")

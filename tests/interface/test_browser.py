@@ -29,4 +29,4 @@ def test_a_report_shows_its_figures_alone_and_fits_a_narrow_window(tmp_path):
     page = subprocess.run(
         [*command, "--dump-dom", (tmp_path / "moved.html").as_uri()], capture_output=True, text=True
     ).stdout
-    assert re.search("<title>(.*?)</title>", page)[1] == "6 true 0 passed"
+    assert re.search("<title>(.*?)</title>", page)[1] == "7 true 0 passed"

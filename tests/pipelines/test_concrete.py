@@ -112,7 +112,7 @@ def test_the_posterior_is_saved_loaded_exported_and_reported_again(tmp_path):
         scalebridge.export(out, tmp_path / "draws.csv")
 
     page = (out / "report.html").read_text()
-    assert page.count("data:image/png") == len(snapshot(out / "figures")) == 6
+    assert page.count("data:image/png") == len(snapshot(out / "figures")) == 7
     assert "http" not in page.replace("data:image/png;base64", "").split("<img")[0]
     (out / "report.html").unlink()
     scalebridge.report(out)

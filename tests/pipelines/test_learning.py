@@ -29,7 +29,9 @@ def data(tmp_path_factory):
 
 def test_the_shipped_model_meets_its_targets_on_unseen_cells(tmp_path):
     scalebridge.generate(
-        "porous", tmp_path, {"realisations": 100, "seed": 20_261_231, "workers": 0, "tolerance": 1e-10}
+        "porous",
+        tmp_path,
+        {"realisations": 100, "seed": 20_261_231, "workers": 0, "tolerance": 1e-10, "faces": "pixels"},
     )
     exact = np.diagonal(stored(tmp_path, "k"), axis1=1, axis2=2)
     result = Predictor(None, 0.01).from_network(stored(tmp_path, "geometry") > 0)
@@ -79,7 +81,7 @@ def test_the_command_says_who_answered_and_points_volumes_elsewhere(tmp_path):
 
 
 def test_upscaling_with_the_surrogate_keeps_the_guarantee(tmp_path):
-    study = {"realisations": 30, "workers": 0}
+    study = {"realisations": 30, "workers": 0, "faces": "pixels", "budget": 1}
     scalebridge.generate("porous", tmp_path / "exact", study | {"tolerance": 1e-10})
     case = scalebridge.upscale("porous", tmp_path / "fast", study | {"surrogate.tolerance": 0.0004}).cases[0]
     exact = np.diagonal(stored(tmp_path / "exact", "k"), axis1=1, axis2=2)
@@ -107,7 +109,9 @@ def test_each_model_learns_is_saved_and_predicts(data, model, tmp_path):
     saved, description = load_network(LocalFolder(tmp_path).read, "the model")
     torch.manual_seed(0)
     untrained = build_network(model, description.options).eval()
-    pores, k = torch.from_numpy(stored(data, "geometry")[:48]), np.diagonal(stored(data, "k")[:48], axis1=1, axis2=2)
+    # The store's own k is of cut faces, and a network learns that of the pixels.
+    pores = torch.from_numpy(stored(data, "geometry")[:48])
+    k = np.array([reference_k(each, "periodic").diagonal() for each in pores.numpy()])
     with torch.no_grad():
         errors = [np.abs(each.estimate(pores).k - k[:, each.directions]).mean() for each in (saved, untrained)]
     assert errors[0] < min(errors[1] / 2, k.std())

@@ -7,7 +7,7 @@ import scalebridge
 from scalebridge.geometry.packing import fuller_radii, pack_spheres
 from scalebridge.surrogates.tensors import to_matrices
 
-COARSE = {"lattice.bars": 3000, "workers": 0}
+COARSE = {"lattice.bars": 3000, "workers": 0, "budget": 0}
 
 
 def test_a_fuller_curve_packs_at_forty_percent():

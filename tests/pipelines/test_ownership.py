@@ -15,7 +15,7 @@ from support import ROOT, run, snapshot, stored
 import scalebridge
 
 PORES = np.random.default_rng(0).random((12, 12)) < 0.8
-STUDY = {"size": 8, "obstacles.count": 2, "realisations": 12, "workers": 0}
+STUDY = {"size": 8, "obstacles.count": 2, "realisations": 12, "workers": 0, "budget": 1}
 COMMANDS = {
     "upscale": lambda out: scalebridge.upscale("porous", out, STUDY),
     "calibrate": lambda out: scalebridge.calibrate(ROOT / "examples/cylinders.csv", out, by="mix"),
@@ -139,7 +139,9 @@ def test_a_full_disk_leaves_no_part_of_an_output(finished, full_disk, tmp_path):
 def test_any_one_damaged_description_is_repaired(damage, finished, tmp_path):
     folder = finished("upscale", tmp_path / "done")
     k = stored(folder, "k")
-    for path in sorted(folder.rglob("zarr.json")):
+    for path in folder.glob("budget/**/zarr.json"):
+        path.unlink() if damage is None else path.write_bytes(damage)
+    for path in sorted(folder.glob("ensemble.zarr/**/zarr.json")):
         path.unlink() if damage is None else path.write_bytes(damage)
         assert scalebridge.generate("porous", folder, STUDY).state == "complete"
         path.unlink() if damage is None else path.write_bytes(damage)

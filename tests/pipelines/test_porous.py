@@ -13,7 +13,7 @@ from scalebridge.ensemble.experiment import realisation_rng
 from scalebridge.geometry.shapes import Obstacles
 from scalebridge.surrogates.tensors import to_matrices
 
-HERE = {"workers": 0}
+HERE = {"workers": 0, "budget": 0}
 DISCS = Obstacles.random(np.random.default_rng(0), 9, (0.06, 0.14), (1, 1)).pores((48, 48))
 
 
@@ -89,7 +89,9 @@ def test_a_report_does_not_replace_another_commands(tmp_path):
 
 @pytest.mark.parametrize("boundary", ["periodic", "brownian"])
 def test_generated_pairs_are_geometry_and_its_flux(tmp_path, boundary):
-    scalebridge.generate("porous", tmp_path, HERE | {"realisations": 6, "size": [20, 28], "boundary": boundary})
+    scalebridge.generate(
+        "porous", tmp_path, HERE | {"realisations": 6, "size": [20, 28], "boundary": boundary, "faces": "pixels"}
+    )
     dataset = scalebridge.open_ensemble(tmp_path).isel(realisation=5)
     exact = reference_k(dataset.geometry.to_numpy(), boundary)
     known = ~np.isnan(exact)

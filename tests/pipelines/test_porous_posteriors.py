@@ -13,7 +13,7 @@ from scalebridge.surrogates.tensors import to_matrices
 
 
 def upscale(folder, overrides):
-    return scalebridge.upscale("porous", folder, overrides | {"workers": 0}, progress=False)
+    return scalebridge.upscale("porous", folder, overrides | {"workers": 0, "budget": 0}, progress=False)
 
 
 def assert_windows_match(result, k, best):
@@ -54,7 +54,7 @@ def test_no_exported_cell_is_more_permeable_than_its_pores(tmp_path):
 
 
 def test_blocked_cells_count_in_the_mean(tmp_path):
-    case = upscale(tmp_path, {"obstacles.count": 28, "realisations": 200}).cases[0]
+    case = upscale(tmp_path, {"obstacles.count": 28, "realisations": 200, "faces": "pixels"}).cases[0]
     k = stored(tmp_path, "k")
     assert case.statistics["k00"].mean == pytest.approx(0.066, abs=0.0005)
     assert (case.posterior.sample(100_000, seed=0).k00 == 0).mean() == pytest.approx(
@@ -64,7 +64,11 @@ def test_blocked_cells_count_in_the_mean(tmp_path):
 
 def test_one_open_cell_in_a_hundred_gives_no_verdict(tmp_path):
     printed = run(
-        "upscale", "porous", "--out", tmp_path, *sets({"obstacles.count": 40, "realisations": 100, "workers": 0})
+        "upscale",
+        "porous",
+        "--out",
+        tmp_path,
+        *sets({"obstacles.count": 40, "faces": "pixels", "realisations": 100, "workers": 0}),
     )
     assert re.search(r"100 +0.010\d* ± 0.02\d* .* ± unknown +unknown", printed.stdout)
     assert "passed" not in printed.stdout + (tmp_path / "report.html").read_text()

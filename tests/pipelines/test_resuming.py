@@ -7,7 +7,8 @@ import scalebridge
 from scalebridge.configs.base import Section, Study
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.locations import open_folder
-from scalebridge.pipelines.runs import RunOptions, claimed_run
+from scalebridge.pipelines.runs import claimed_run
+from scalebridge.pipelines.workers import RunOptions
 
 SCAN = {"image": str(ROOT / "examples/fibres.tif")}
 LATTICE = {"lattice.bars": 1000, "inclusions": [5, 10]}
@@ -96,7 +97,8 @@ def test_a_key_of_a_later_release_resumes_at_its_default_only(tmp_path):
 
     def solved(schema, count, **settings):
         with claimed_run(schema(kind="toy", workers=0, **settings), Toy(), open_folder(tmp_path), RunOptions()) as run:
-            return run.fill(count).solved
+            run.fill(count)
+            return run.record.solved
 
     assert [solved(Earlier, 3), solved(Later, 4), solved(Later, 4, physics="diffusion")] == [6, 2, 0]
     for change in ({"physics": "stokes"}, {"voids": {"diameter": 2}}, {"fibres": {}}):

@@ -12,7 +12,7 @@ from scalebridge.geometry.periodic_packing import pack_periodically
 
 LABELS = np.digitize(grains((6, 7, 8), 1), [-0.6, 0.4]).astype(np.uint8) * 85
 PHASES = {0: "void", 85: (10_000, 0.3), 170: (100_000, 0.2)}
-MIX = {"edge": 32, "size": 24, "grading.largest": 12, "realisations": 4, "workers": 0}
+MIX = {"edge": 32, "size": 24, "grading.largest": 12, "realisations": 4, "workers": 0, "budget": 0}
 
 
 def test_the_command_reads_the_voxel_size_and_units(tmp_path):
@@ -117,7 +117,7 @@ def test_studies_that_are_refused(study, overrides, message, tmp_path):
 
 def test_few_generated_pores_soften_a_solid_as_theory_says(tmp_path):
     """With ν = 0.2, spherical pores of share p leave (1 − p)/(1 + p) of both moduli, to first order."""
-    study = {"physics": "elasticity", "size": [24] * 3, "porosity": 0.03, "realisations": 30, "workers": 0}
+    study = {"physics": "elasticity", "size": [24] * 3, "porosity": 0.03, "realisations": 30, "workers": 0, "budget": 0}
     scalebridge.generate("porous", tmp_path, study)
     porosity = stored(tmp_path, "porosity")
     assert porosity.mean() == pytest.approx(0.03, rel=0.1)
@@ -131,7 +131,7 @@ def test_few_generated_pores_soften_a_solid_as_theory_says(tmp_path):
 def test_a_window_of_a_scan_is_solved_as_that_image_is(tmp_path):
     np.save(tmp_path / "a.npy", LABELS[:6, :6, :6])
     image = {"path": tmp_path / "a.npy", "phases": {170: {"E": 1e5, "nu": 0.2}, 0: "void", 85: [1e4, 0.3]}}
-    study = {"physics": "elasticity", "image": image, "windows": 6, "realisations": 1, "workers": 0}
+    study = {"physics": "elasticity", "image": image, "windows": 6, "realisations": 1, "workers": 0, "budget": 0}
     scalebridge.generate("porous", tmp_path / "run", study)
     scalebridge.generate(tmp_path / "run/study.yaml", tmp_path / "run")
     assert stored(tmp_path / "run", "stiffness")[0, 0] == pytest.approx(
@@ -140,14 +140,21 @@ def test_a_window_of_a_scan_is_solved_as_that_image_is(tmp_path):
 
 
 def test_the_truss_says_what_solid_its_bars_are(tmp_path):
-    study = {"lattice.bars": 3000, "inclusions": 5, "realisations": 3, "workers": 0, "bar_modulus.inclusion": 10_000}
+    study = {
+        "lattice.bars": 3000,
+        "inclusions": 5,
+        "realisations": 3,
+        "workers": 0,
+        "budget": 0,
+        "bar_modulus.inclusion": 10_000,
+    }
     case = scalebridge.upscale("concrete", tmp_path, study).summary()["cases"][0]
     assert case["posterior"]["E"]["mean"] == pytest.approx(10_000 * case["solid_per_bar_modulus"], rel=1e-4)
     assert "amount to a solid of" in (tmp_path / "report.html").read_text()
 
 
 def test_the_bounds_of_generated_pores_are_for_their_mean_porosity(tmp_path):
-    study = {"physics": "elasticity", "size": [10] * 3, "porosity": 0.3, "realisations": 10, "workers": 0}
+    study = {"physics": "elasticity", "size": [10] * 3, "porosity": 0.3, "realisations": 10, "workers": 0, "budget": 0}
     facts = scalebridge.upscale("porous", tmp_path, study).cases[0].facts
     assert facts["hashin_shtrikman"] == pytest.approx([0, 25_000 * (1 - facts["porosity"]) / (1 + facts["porosity"])])
 
@@ -161,7 +168,14 @@ def test_a_mix_of_mortar_alone_is_that_mortar(tmp_path):
 
 def test_windows_without_stiffness_give_no_poissons_ratio(tmp_path):
     np.save(tmp_path / "a.npy", grains((40, 40, 40), 3) < 0.2)
-    study = {"physics": "elasticity", "image": tmp_path / "a.npy", "windows": 6, "realisations": 40, "workers": 0}
+    study = {
+        "physics": "elasticity",
+        "image": tmp_path / "a.npy",
+        "windows": 6,
+        "realisations": 40,
+        "workers": 0,
+        "budget": 0,
+    }
     result = scalebridge.upscale("porous", tmp_path / "run", study)
     bulk, shear = (stored(tmp_path / "run", name).ravel() for name in "KG")
     assert 0.1 < np.mean(shear == 0) < 0.9

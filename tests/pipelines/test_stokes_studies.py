@@ -11,7 +11,7 @@ import scalebridge
 from scalebridge.pipelines.kinds import compose, load_study
 
 PORES = np.random.default_rng(0).random((6, 7, 5)) < 0.8
-STUDY = {"physics": "stokes", "workers": 0}
+STUDY = {"physics": "stokes", "workers": 0, "budget": 0}
 FIBRES = {"image": ROOT / "examples/fibres.tif", "image.voxel": "2um"}
 
 

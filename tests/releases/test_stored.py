@@ -66,7 +66,7 @@ def test_a_posterior_opens_whole_and_gives_the_same_draws(release, name):
 @each("runs")
 def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
     command, study, overrides = release["runs"][name]
-    folder, overrides = Path("stored", name), overrides | {"workers": 0}
+    folder, overrides = Path("stored", name), overrides | {"workers": 0, "budget": 0}
     before = scalebridge.open_ensemble(folder).load()
     count = before.sizes["realisation"]
     assert scalebridge.status(folder).state == "complete"
@@ -78,6 +78,7 @@ def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
     if command == "upscale":
         assert (result.run.solved, result.run.reused) == (3 * len(result.cases), count * len(result.cases))
         assert scalebridge.load(folder).summary() == result.summary()
+    overrides |= {"faces": "pixels"} if study == "porous" else {}
     (scalebridge.fe2 if command == "fe2" else scalebridge.generate)(study, "fresh", overrides)
     xarray.testing.assert_allclose(after, scalebridge.open_ensemble("fresh"), rtol=1e-5, atol=1e-3 * ("flux" in after))
 

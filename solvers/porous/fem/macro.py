@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import skfem
+from scipy.spatial import KDTree
 from skfem.helpers import dot, grad, mul
 
 
@@ -32,7 +33,7 @@ class MacroProblem:
     """Pressure 1 at x = 0 and 0 at the far end; no flow through top and bottom."""
 
     def __init__(self, elements: tuple[int, ...], size: tuple[float, ...]) -> None:
-        self._size = size
+        self._elements, self._size = elements, size
         ticks = [np.linspace(0, length, count + 1) for length, count in zip(size, elements, strict=True)]
         self._basis = skfem.Basis(skfem.MeshQuad.init_tensor(*ticks), skfem.ElementQuad1(), intorder=3)
         self.points = np.asarray(self._basis.global_coordinates()).reshape(2, -1).T
@@ -47,3 +48,8 @@ class MacroProblem:
         flux = -np.einsum("ijeq,jeq->eqi", tensors, self._basis.interpolate(pressure).grad).reshape(-1, 2)
         discharge = float((matrix @ pressure)[inlet].sum())
         return MacroFlow(nodes, pressure, self.points, flux, discharge, discharge * self._size[0] / self._size[1])
+
+    def solve_finer(self, k: np.ndarray) -> MacroFlow:
+        """The same body, with an element for each Gauss point's quarter."""
+        finer = MacroProblem(tuple(2 * count for count in self._elements), self._size)
+        return finer.solve(k[KDTree(self.points).query(finer.points)[1]])

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from scalebridge.geometry.apertures import CutImage
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import GridSolver
+from scalebridge.solvers.voxel.diffusion.cut_grid import CutGrid
 from scalebridge.solvers.voxel.diffusion.grid import Grid
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
 from scalebridge.solvers.voxel.diffusion.results import Permeability
@@ -66,7 +68,7 @@ class Darcy:
     ) -> Permeability:
         """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
         dimensions, axes = len(image.shape), flow_axes(image, axes, self.boundary != "sealed")
-        grid = Grid(image, self.permeabilities, self.boundary)
+        grid = (CutGrid if isinstance(image, CutImage) else Grid)(image, self.permeabilities, self.boundary)
         solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
         k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
         kept, earlier, iterations = {}, dict[int, np.ndarray](), 0

@@ -17,7 +17,7 @@ from scalebridge.solvers.linear.multigrid.cycle import BLOCK
 # Neighbours whose permeabilities differ by more than this never share a piece.
 _SIMILAR = 4.0
 # The outer face is half a voxel away, a ghost cell's centre a whole one. A periodic face joins two real cells.
-_END_FACTORS = {"closed": 0, "sealed": 2, "brownian": 1, "periodic": -1}
+END_FACTORS = {"closed": 0, "sealed": 2, "brownian": 1, "periodic": -1}
 
 
 class _Phases(NamedTuple):
@@ -42,6 +42,11 @@ class Grid(Padding):
         self.unit_length = min(image.edges)
         self.edges = tuple(edge / self.unit_length for edge in image.edges)
         self.weights = tuple(edge**-2 for edge in self.edges)
+        # Blocks are shorter along axes with long voxel edges, which couple weakly.
+        self.block = tuple(max(round(BLOCK / edge), 1) for edge in self.edges)
+        self._conduct(image, permeabilities)
+
+    def _conduct(self, image: VoxelImage, permeabilities: tuple[float, ...]) -> None:
         self.unit_permeability = max(permeabilities) or 1.0
         self.values, renumbered, self.between, self.exact_between, similar = _phases(permeabilities)
         self.phase = self.flat(image.labels if renumbered is None else renumbered[image.labels], np.uint8)
@@ -57,8 +62,6 @@ class Grid(Padding):
             else:
                 _look_up(self.between, self.phase[stride:], self.phase[:-stride], faces[stride:])
 
-        # Blocks are shorter along axes with long voxel edges, which couple weakly.
-        self.block = tuple(max(round(BLOCK / edge), 1) for edge in self.edges)
         self.pieces = find_pieces(self.phase, similar, self.box(self.block))
         self.inner_edges = self._inner_edges(binary)
         """Between the pieces, for each axis: those that no boundary condition changes."""
@@ -85,9 +88,13 @@ class Grid(Padding):
         return float(self.values[1] * min(self.weights))
 
     @property
+    def contrast(self) -> float:
+        return 1 / self.weakest
+
+    @property
     def contrasting(self) -> bool:
         """Whether its faces differ so much that every back end must prove its error."""
-        return 1 / self.weakest > LARGEST_CONTRAST_ESTIMATED
+        return self.contrast > LARGEST_CONTRAST_ESTIMATED
 
     @property
     def rounding(self) -> float:
@@ -96,14 +103,14 @@ class Grid(Padding):
 
     def end_conductances(self, axis: int, cells: np.ndarray) -> np.ndarray:
         """Without rounding, from cells at an end of the axis to its fixed pressure."""
-        return self.weights[axis] * _END_FACTORS[self.boundary] * self.values[self.phase[cells]]
+        return self.weights[axis] * END_FACTORS[self.boundary] * self.values[self.phase[cells]]
 
     def set_ends(self, axis: int, condition: str) -> tuple[np.ndarray, np.ndarray]:
         """Give both ends of an axis their faces; return the cells there that have one.
 
         `condition` is `closed`, `periodic`, or the boundary whose fixed pressure applies.
         """
-        layer, stride, factor = self.first_layer(axis), self.strides[axis], _END_FACTORS[condition]
+        layer, stride, factor = self.first_layer(axis), self.strides[axis], END_FACTORS[condition]
         return _set_ends(
             self.faces[axis], self.phase, layer, stride, self.shape[axis], self.between, self.values, factor
         )

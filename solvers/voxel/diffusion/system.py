@@ -59,18 +59,26 @@ class AxisFlow:
         )
 
     def dissipation(self, first: np.ndarray, second: np.ndarray, exact: bool) -> float:
-        """Σ conductance × one drop × the other, with the conductances `exact` or as the solver rounded them."""
+        """Σ conductance × one drop × the other, with the conductances `exact`.
+
+        Or, for periodic flows only, as the solver has them.
+        """
         grid = self.grid
-        phase, between = grid.phase.copy(), grid.exact_between if exact else grid.between.astype(float)
+        if not exact:
+            return sum(
+                weight * _sum_over_faces(faces, stride, self.active, first, second)
+                for faces, weight, stride in zip(grid.faces, grid.weights, grid.strides, strict=True)
+            )
+        phase = grid.phase.copy()
         phase[self.ghosts[:, 0]] = phase[self.ghosts[:, 1]]
         inner = sum(
-            weight * _sum_over_faces(between, phase, stride, self.active, first, second)
+            weight * _sum_between_phases(grid.exact_between, phase, stride, self.active, first, second)
             for weight, stride in zip(grid.weights, grid.strides, strict=True)
         )
         if grid.boundary == "periodic":
             return float(inner)
         outside, inside = self.fixed.cells.T
-        ends = grid.end_conductances(self.axis, inside) if exact else self.fixed.conductances
+        ends = grid.end_conductances(self.axis, inside)
         return float(inner + np.sum(ends * (first[outside] - first[inside]) * (second[outside] - second[inside])))
 
     def fields(self, pressure: np.ndarray) -> Fields:
@@ -100,7 +108,7 @@ class AxisFlow:
             carrying = self.flowing[edges.pairs[:, 0]]
             edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
         ground = ground * self.flowing.astype(float)
-        return GridOperator(grid, self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, 1 / grid.weakest)
+        return GridOperator(grid, self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, grid.contrast)
 
     def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> "AxisFlow":
         """The same network and pressures, with other conductances on its faces, those at the ends included."""
@@ -253,7 +261,16 @@ def _rest(piece: np.ndarray, reach: Reach, pressure: np.ndarray, active: np.ndar
 
 
 @kernel
-def _sum_over_faces(
+def _sum_over_faces(faces: np.ndarray, stride: int, active: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for cell in range(stride, len(faces)):
+        if active[cell]:
+            total += faces[cell] * (first[cell] - first[cell - stride]) * (second[cell] - second[cell - stride])
+    return total
+
+
+@kernel
+def _sum_between_phases(
     between: np.ndarray, phase: np.ndarray, stride: int, active: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> float:
     total = 0.0

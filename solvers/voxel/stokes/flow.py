@@ -56,15 +56,18 @@ class Stokes:
     ) -> StokesFootprint:
         return StokesFootprint(shape, voxel or (1.0,), _PORES, self._network, SolverChoice(), fields)
 
-    def solve(self, image: VoxelImage, axes: Sequence[int] | None = None, fields: bool = False) -> StokesFlow:
-        """Along every possible axis by default. Edges without a unit count as metres."""
-        axes, porosity = flow_axes(image, axes, self.boundary == "periodic"), image.share(1)
-        if porosity == 1 and image.mask is None and self.boundary != "walled":
+    def solvable_axes(self, image: VoxelImage, axes: Sequence[int] | None) -> list[int]:
+        if image.mask is None and self.boundary != "walled" and image.share(1) == 1:
             raise ProblemError(
                 "the image is all pore, so no wall resists the flow and k is infinite: "
                 "check which values are pore, or use the walled boundary for an empty duct"
             )
-        flow = self._solved(replace(image, spacing=image.metres, unit="m"), axes, porosity, fields)
+        return flow_axes(image, axes, self.boundary == "periodic")
+
+    def solve(self, image: VoxelImage, axes: Sequence[int] | None = None, fields: bool = False) -> StokesFlow:
+        """Along every possible axis by default. Edges without a unit count as metres."""
+        axes = self.solvable_axes(image, axes)
+        flow = self._solved(replace(image, spacing=image.metres, unit="m"), axes, image.share(1), fields)
         if self.boundary != "periodic":
             return flow
         solved, error = np.nan_to_num(flow.k[np.ix_(axes, axes)]), flow.error[axes].max()

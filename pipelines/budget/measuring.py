@@ -1,0 +1,82 @@
+"""Solving a study's trials, and reading the errors of solver, resolution and size off them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf, prod
+
+import numpy as np
+
+from scalebridge.pipelines.budget.plan import Difference, Measure, Plan, plan_of
+from scalebridge.pipelines.budget.trials import TrialExperiment
+from scalebridge.pipelines.kinds import Composition
+from scalebridge.pipelines.physics.base import Arrays
+from scalebridge.pipelines.runs import Run
+from scalebridge.surrogates.budget import Errors, Remedy, from_repeats
+
+Found = dict[str, tuple[Remedy, Errors] | str]
+Sizes = Callable[[np.ndarray], np.ndarray]
+"""From rows of parameters to what an error of each is relative to."""
+
+_REPEATS = {2**13: 8, 2**16: 4, inf: 2}
+"""Up to so many voxels in a specimen."""
+_REPEATS_OF_A_MESH = 4
+_MEASURED = ("solver", "resolution", "size")
+_FAILED = {
+    "solver": "the tighter solves failed",
+    "resolution": "the specimens are too coarse to tell, or have no other resolution",
+    "size": "specimens of another size cannot be made or solved",
+}
+
+
+@dataclass(frozen=True)
+class Trials:
+    plan: Plan
+    outputs: Arrays
+    """(trials, repeats, cases, …); NaN where one failed."""
+    absent: str
+    """Why the plan lacks a source."""
+
+    @classmethod
+    def solved(cls, composition: Composition, run: Run) -> "Trials":
+        study, microstructure = composition.experiment.study, composition.microstructure
+        if study.budget == 0:
+            return cls(Plan(), {}, "`budget` is 0")
+        plan, absent = plan_of(study, microstructure), "this study has no key for it"
+        if not (trials := plan.trials):
+            return cls(plan, {}, "they are your simulator's own")
+        usual = next(count for most, count in _REPEATS.items() if prod(microstructure.largest) <= most)
+        repeats = study.budget or (_REPEATS_OF_A_MESH if any(trial.reseeded for trial in trials) else usual)
+        experiment = TrialExperiment.of(composition.experiment, microstructure, trials)
+        return cls(plan, run.solve_beside(experiment, "budget", repeats), absent)
+
+    def errors(self, case: int, parameters_of: Callable[[Arrays], np.ndarray], sizes: Sizes, own: np.ndarray) -> Found:
+        """`parameters_of` gives a row for each row of outputs, and `own` are the sizes of the study's means."""
+        found: Found = dict.fromkeys(_MEASURED, self.absent)
+        if not self.outputs:
+            return found
+        outputs = {name: values[:, :, case] for name, values in self.outputs.items()}
+        first = next(iter(outputs.values()))
+        solved = np.isfinite(first.reshape(*first.shape[:2], -1)).all(axis=2)
+        values = np.full((*solved.shape, len(own)), np.nan)
+        if solved.any():
+            values[solved] = parameters_of({name: each[solved] for name, each in outputs.items()})
+        for source, measure in self.plan.measures.items():
+            errors = self._relative(measure, case, values, sizes)
+            found[source] = (measure.remedy, Errors(*(own * each for each in errors))) if errors else _FAILED[source]
+        return found
+
+    def _relative(self, measure: Measure, case: int, values: np.ndarray, sizes: Sizes) -> Errors | None:
+        trials = self.plan.trials
+        used = [trials.index(trial) for each in (*measure.biases, *measure.scatters) for trial in each[:2]]
+        values = values[:, np.isfinite(values[used]).all(axis=(0, 2))]
+        if not values.size:
+            return None
+
+        def relative(difference: Difference) -> np.ndarray:
+            first, second = (values[trials.index(trial)] for trial in difference[:2])
+            weight = difference.weight[case] if isinstance(difference.weight, Sequence) else difference.weight
+            size = np.where(sizes(first) > 0, sizes(first), sizes(second))
+            return weight * np.divide(first - second, size, out=np.zeros_like(first), where=size > 0)
+
+        biases = np.sum([relative(each) for each in measure.biases], axis=0)
+        return from_repeats(biases, [relative(each) for each in measure.scatters], measure.least)

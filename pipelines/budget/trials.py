@@ -1,0 +1,109 @@
+"""The extra solves as an experiment for the runner: a case for each trial, and a realisation for each repeat."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from scalebridge.configs.base import Study
+from scalebridge.ensemble.errors import memory_errors
+from scalebridge.ensemble.experiment import Layout, Solve
+from scalebridge.errors import InputError
+from scalebridge.geometry.image import MOST_EXTRA_VOXELS, VoxelImage
+from scalebridge.pipelines.budget.plan import Specimens, Trial
+from scalebridge.pipelines.experiment import StudyExperiment
+from scalebridge.pipelines.microstructures.base import Microstructure
+from scalebridge.pipelines.physics.base import Arrays, Physics, in_batches, one_by_one
+from scalebridge.solvers.errors import NotConvergedError
+
+_MOST_TOGETHER, _PARTS_OF_A_CHUNK = 8, 16
+_ALIKE_IN_ALL_CASES = ("uniform", "typical", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class TrialExperiment:
+    """An output has a row for each of the study's cases: the mean over some specimens, or NaN if one failed."""
+
+    study: StudyExperiment
+    trials: Sequence[Trial]
+    together: int
+    """How many specimens that is."""
+    layout: Layout
+
+    @classmethod
+    def of(cls, study: StudyExperiment, microstructure: Microstructure, trials: Sequence[Trial]) -> "TrialExperiment":
+        own, cases = study.layout, {"study_case": study.layout.cases}
+        outputs = {
+            name: replace(output, dimensions=cases | dict(output.dimensions), partial=True)
+            for name, output in own.outputs.items()
+            if not (output.is_field or output.is_note)
+        }
+        growth = min(2 ** len(microstructure.largest), max(MOST_EXTRA_VOXELS / prod(microstructure.largest), 1))
+        needed = microstructure.worker_bytes + int(growth * (own.worker_bytes - microstructure.worker_bytes))
+        names = [_in_words(trial, study.study) for trial in trials]
+        layout = Layout(outputs, 1, "trial", {"trial": names}, needed, uneven=True)
+        return cls(study, trials, int(np.clip(own.chunk // _PARTS_OF_A_CHUNK, 1, _MOST_TOGETHER)), layout)
+
+    def prepare(self) -> Solve:
+        own = self.study.microstructure(self.study.study)
+
+        @memory_errors()
+        def solve(trial: int, repeats: Sequence[int]) -> Arrays:
+            return one_by_one(lambda repeat: self._means(self.trials[trial], repeat, own))(repeats)
+
+        return solve
+
+    def _means(self, trial: Trial, repeat: int, own: Microstructure) -> Arrays:
+        study = _reseeded(trial.study, repeat) if trial.reseeded else trial.study
+        # A scan is not read again.
+        microstructure = own if getattr(study, "image", None) else self.study.microstructure(study)
+        solve = _solve_for(trial.specimens, self.study.physics(study, microstructure))
+        means = {name: np.full(output.shape, np.nan) for name, output in self.layout.outputs.items()}
+        is_shared = trial.specimens in _ALIKE_IN_ALL_CASES
+        numbers = [repeat] if is_shared else range(repeat * self.together, (repeat + 1) * self.together)
+        for case in range(1 if is_shared else self.study.layout.cases):
+            with suppress(InputError, NotConvergedError):
+                found = solve([each for n in numbers for each in _drawn(microstructure, trial.specimens, case, n)])
+                for name, values in means.items():
+                    values[slice(None) if is_shared else case] = _mean(found[name], microstructure)
+        return means
+
+
+def _in_words(trial: Trial, study: Study) -> str:
+    own = study.settings()
+    changes = [f"{key}={value}" for key, value in trial.study.settings().items() if own.get(key) != value]
+    return ", ".join([f"{trial.specimens} specimens", *changes, *["another mesh seed"] * trial.reseeded])
+
+
+def _mean(values: np.ndarray, microstructure: Microstructure) -> np.ndarray:
+    """Also over the axes, where they are alike: most of the scatter between a few specimens is in direction."""
+    mean, dimensions = values.mean(axis=0), len(microstructure.largest)
+    if not microstructure.is_isotropic or set(mean.shape) != {dimensions}:
+        return mean
+    return np.full(dimensions, mean.mean()) if mean.ndim == 1 else np.eye(dimensions) * mean.trace() / dimensions
+
+
+def _reseeded(study: Study, repeat: int) -> Study:
+    mesh = dict(study)["lattice"]
+    return study.model_copy(update={"lattice": mesh.model_copy(update={"seed": mesh.seed + 1 + repeat})})
+
+
+def _solve_for(specimens: Specimens, physics: Physics) -> Callable[[Sequence[Any]], Arrays]:
+    if specimens in ("lower", "upper"):
+        return one_by_one(lambda image: physics.extrapolated(image, specimens))
+    solve = physics.prepare()
+    return lambda drawn: in_batches(solve, physics.batch, lambda specimen: specimen, drawn)
+
+
+def _drawn(microstructure: Microstructure, specimens: Specimens, case: int, number: int) -> Sequence[Any]:
+    if specimens == "own":
+        return [microstructure.draw(case, microstructure.spread(number))]
+    if specimens == "uniform":
+        return [VoxelImage(np.zeros((1, 1, 1), np.uint8))]
+    if specimens == "small":
+        return microstructure.two_sizes(case, number).small
+    widest = int(np.argmax(microstructure.labels)) if specimens != "large" else case
+    return [microstructure.two_sizes(widest, number).large]

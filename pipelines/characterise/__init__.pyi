@@ -1,0 +1,2 @@
+from . import batch as batch
+from . import request as request

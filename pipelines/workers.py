@@ -1,0 +1,93 @@
+"""Who solves a command's chunks: the caller itself, a private Ray on this machine, or a cluster."""
+
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
+from scalebridge.configs.base import Execution
+from scalebridge.ensemble.experiment import Experiment
+from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.locations import open_folder
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
+from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
+from scalebridge.ensemble.schema import StoreSettings, fingerprint, prepare_store
+from scalebridge.ensemble.store import EnsembleStore
+from scalebridge.ensemble.worker import Job, Receipt
+
+_RAY_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    address: str | None = None
+    retry_failed: bool = False
+    progress: Progress | None = None
+
+
+class Workers:
+    """Ray starts when there is first something to solve. It and its actors stay until `release`."""
+
+    def __init__(self, execution: Execution, options: RunOptions) -> None:
+        self._execution, self._options = execution, options
+        self._address = None if execution.workers == 0 else cluster_address(options.address)
+        self.on_cluster = bool(self._address) or already_connected()
+        self._runtime, self._spare = ExitStack(), list[Any]()
+
+    def require_room(self, experiment: Experiment, what: str, remedy: str) -> None:
+        count = 1 if self.on_cluster else self._execution.workers or 1
+        require_memory(count * _bytes_of(experiment), f"{what} with {count} worker{'s' * (count > 1)}", remedy, count)
+
+    def cores(self) -> int:
+        """As far as that is known without starting a private Ray."""
+        if not self.on_cluster or self._execution.workers is not None:
+            return self._execution.workers or 1
+        self._connect(1)
+        return cluster_cores()
+
+    def fitting(self, experiment: Experiment) -> int:
+        """How many solve it side by side on this machine."""
+        room = (usable_memory(usable_cores()) - _RAY_BYTES) // _bytes_of(experiment)
+        wanted = usable_cores() if self._execution.workers is None else self._execution.workers
+        return max(min(wanted, room), 1)
+
+    def fill(self, job: Job, realisations: int, progress: Progress | None) -> RunRecord:
+        pool = in_process if self._execution.workers == 0 else self._on_ray
+        return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
+
+    def fill_beside(
+        self, job: Job, place: str, identity: dict[str, Any], realisations: int, progress: Progress | None
+    ) -> tuple[EnsembleStore, RunRecord]:
+        """Into a small store under `place` in the job's folder, which is named after what its solves depend on."""
+        folder: Folder = open_folder(f"{job.folder}/{place}/{fingerprint(identity)[:12]}")
+        store = prepare_store(folder, job.experiment.layout, StoreSettings(identity, {}, realisations, chunk=1))
+        return store, self.fill(Job(job.experiment, job.folder, job.driver, folder), realisations, progress)
+
+    def release(self) -> None:
+        if self._spare:
+            from scalebridge.cluster.pool import dismiss
+
+            dismiss(self._spare)
+        self._runtime.close()
+
+    def _connect(self, local_cores: int) -> None:
+        self._runtime.enter_context(ray_runtime(self._address, local_cores))
+
+    def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+        count = self._execution.workers
+        self._connect(count or usable_cores())
+        from scalebridge.cluster.pool import ActorPool
+        from scalebridge.cluster.preflight import check_nodes
+
+        if not self.on_cluster:
+            count = self.fitting(job.experiment) if count is None or job.beside else count
+        elif not self._spare:
+            check_nodes(job.folder, job.driver)
+        yield from ActorPool(job, tasks, count, self._execution.hang_after, self._spare).receipts()
+
+
+def _bytes_of(experiment: Experiment) -> int:
+    layout = experiment.layout
+    return INTERPRETER_BYTES + layout.worker_bytes + 4 * layout.row_bytes()
