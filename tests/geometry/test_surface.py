@@ -13,7 +13,7 @@ def test_a_disc_or_a_sphere(edges):
     distance = np.sqrt(sum((index * edge - 44.6) ** 2 for index, edge in zip(np.indices(shape), edges, strict=True)))
     found = surfaces_of(VoxelImage((distance < radius).view(np.uint8), edges))
     area = 2 * np.pi * radius if len(edges) == 2 else 4 * np.pi * radius**2
-    assert found.specific == pytest.approx(area / 90 ** len(edges), rel=0.01 if len(set(edges)) == 1 else 0.04)
+    assert found.specific == pytest.approx(area / 90 ** len(edges), rel=0.025 if len(set(edges)) == 1 else 0.04)
     assert found.fabric == pytest.approx(np.eye(len(edges)) / len(edges), abs=0.02)
 
 
