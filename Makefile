@@ -24,7 +24,7 @@ test: $(DEV)/developing
 	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
 	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-test-cluster: .conda/developing .tools/bin/weed
+test-cluster: .conda/developing .tools/bin/weed .tools/bin/pybamm-python
 	.ci/packages ip:iproute2 rsync:rsync ssh:openssh-client sshd:openssh-server slurmd:slurm-wlm munged:munge
 	CI=true tests/isolated .conda/bin/python -m pytest -m 'hosts or slow' $(ARGS)
 
@@ -73,3 +73,11 @@ clean:
 .venv/developing .conda/developing: %/developing: %/linked-$(FILES)
 	$*/bin/python $(PIP) --editable '.[test,lint,torch,cluster,cloud]' --config-settings editable_mode=strict
 	touch $@
+
+# In an environment of its own, so that it constrains none of ours.
+.tools/bin/pybamm-python:
+	$(PYTHON) -m venv .tools/pybamm
+	.tools/pybamm/bin/python -m pip install --quiet --disable-pip-version-check pybamm
+	mkdir -p $(@D)
+	printf '#!/bin/sh\nexec "$$(dirname "$$0")/../pybamm/bin/python" "$$@"\n' > $@
+	chmod +x $@

@@ -166,8 +166,6 @@ class ActorPool:
         return allowed * 2 ** self._losses[task]
 
     def _allowed(self, task: Task) -> float:
-        if self._layout.uneven:
-            return math.inf
         return self._hang_after or patience_after((self._slowest_pace or math.inf) * task.solves)
 
     def _lose(self, worker: _Worker, fate: str, detail: str) -> None:

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from scalebridge.configs.dotted import entry_named, value_at
 from scalebridge.errors import InputError
 from scalebridge.names import MASK_WORD, SerialBackend
 
@@ -114,6 +115,23 @@ class Prior(Section):
         return self
 
 
+class Scatter(Section):
+    """Of an uncertain key: uniform between two ends, or with a standard deviation about the key's value."""
+
+    std: Annotated[Magnitude, Field(gt=0)] | None = None
+    low: Magnitude | None = None
+    high: Magnitude | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.low is None or self.high is None:
+            if self.std is None:
+                raise ValueError("give `mean` and `std`, or `low` and `high`")
+        elif self.low >= self.high:
+            raise ValueError(f"`low` ({self.low:g}) must be below `high` ({self.high:g})")
+        return self
+
+
 class Image(Section):
     """A segmented or grey image, how it is read, and which of its values are the phase of interest."""
 
@@ -178,6 +196,9 @@ class Solving(Section):
 class Study(Execution, Sampling):
     budget: int | None = Field(None, ge=0, le=1000)
     """How often the extra solves of the error budget are repeated."""
+    uncertain: dict[str, Scatter] = {}
+    """By dotted key. Users write each in its key's own place."""
+    sweep: dict[str, list[Any]] = {}
 
     revision: ClassVar[int] = 1
     """Raise this in a study whose realisations change, so that old and new ones never share a store."""
@@ -209,7 +230,13 @@ class Study(Execution, Sampling):
 
     def settings(self) -> dict[str, Any]:
         """Every one that it uses, defaults included."""
-        return self.model_dump(mode="json", exclude=set(self.unused()))
+        settings = self.model_dump(mode="json", exclude={"uncertain", *self.unused(), *["sweep"] * (not self.sweep)})
+        for key, scatter in self.uncertain.items():
+            owner, _, last = key.rpartition(".")
+            within = value_at(settings, owner) if owner else settings
+            mean = {"mean": within[entry_named(within, last)]} if scatter.std else {}
+            within[entry_named(within, last)] = mean | scatter.model_dump(exclude_none=True)
+        return settings
 
     def identity(self) -> dict[str, Any]:
         """The settings that the solves depend on."""
@@ -221,7 +248,9 @@ class Study(Execution, Sampling):
             *self.fit_keys,
             *self.unused(),
         }
-        return {**self.model_dump(mode="json", exclude=free, context={"identity": True}), "revision": self.revision}
+        dump = self.model_dump(mode="json", exclude=free, context={"identity": True})
+        # A sweep's values choose the cases, of which a store may gain more.
+        return dump | {"sweep": {key: [] for key in sorted(self.sweep)}, "revision": self.revision}
 
 
 class FittedStudy(Fitting, Study):

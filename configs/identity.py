@@ -1,12 +1,15 @@
 """Whether a stored run is of the same study, however either was spelled and whichever keys its release knew."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
-from scalebridge.configs.base import Section, Study
+from scalebridge.configs.base import Section, Study, StudyError
+from scalebridge.configs.dotted import value_at
 from scalebridge.configs.keys import section_of
+from scalebridge.configs.varying import with_values
 
 AnyStudy = TypeVar("AnyStudy", bound=Study)
 
@@ -29,7 +32,12 @@ def as_stored(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
         entries, order = getattr(study, key), stored[key]
         if set(entries) == set(order):
             reordered[key] = {name: entries[name] for name in order} if isinstance(entries, dict) else order
-    return study.model_copy(update=reordered)
+    study = study.model_copy(update=reordered)
+    # Every case has its own, so the study's value of a swept key says nothing.
+    swept = {key: value_at(stored, key) for key in study.sweep.keys() & stored.get("sweep", {})}
+    with suppress(StudyError):
+        return with_values(study, swept) if swept else study
+    return study
 
 
 def _differing(

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from scalebridge.configs.base import Section, StudyError
+from scalebridge.configs.dotted import with_entry
 
 BARE_MODULUS = (
     "a truss's bars are no material, and a real one has E and nu. For real concrete use the preset concrete-mix, "
@@ -19,10 +20,8 @@ BARE_MODULUS = (
 
 def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: Any, base: Path, at: str = "") -> None:
     """Set a key, dotted or not and in any letter case. Sections merge; anything else is replaced."""
-    typed, _, rest = key.partition(".")
-    name = {field.lower(): field for field in schema.model_fields}.get(typed.strip().lower().replace("-", "_"))
-    if name is None:
-        raise StudyError(_unknown(schema, key, at))
+    rest = key.partition(".")[2]
+    name = _field_named(schema, key, at)
     field = schema.model_fields[name]
     section = section_of(field.annotation)
     if section and (rest or isinstance(value, Mapping)):
@@ -35,10 +34,7 @@ def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: A
     elif section and isinstance(value, str | Path) and (main := {"path", "factory"} & set(section.model_fields)):
         assign(settings, schema, f"{name}.{main.pop()}", value, base, at)
     elif rest and get_origin(field.annotation) is dict:
-        current = settings.get(name, field.default)
-        settings[name] = entries = dict(current) if isinstance(current, Mapping) else {}
-        entry, _, leaf = rest.partition(".")
-        entries[entry] = {**entries.get(entry, {}), leaf: value} if leaf else value
+        settings[name] = with_entry(settings.get(name, field.default), rest, value)
     elif rest:
         raise StudyError(f"{at}{name} has no part {rest!r}: set {at}{name} itself")
     elif value is None and (section or get_origin(field.annotation) is dict):
@@ -47,6 +43,35 @@ def assign(settings: dict[str, Any], schema: type[BaseModel], key: str, value: A
         settings[name] = (base / Path(value).expanduser()).resolve()
     else:
         settings[name] = value
+
+
+def _field_named(schema: type[BaseModel], key: str, at: str) -> str:
+    typed = key.partition(".")[0].strip().lower().replace("-", "_")
+    if (name := {field.lower(): field for field in _typed_fields(schema)}.get(typed)) is None:
+        raise StudyError(_unknown(schema, key, at))
+    return name
+
+
+def _typed_fields(schema: type[BaseModel]) -> list[str]:
+    return [name for name in schema.model_fields if name != "uncertain"]
+
+
+def full_key(schema: type[BaseModel], key: str, at: str = "") -> str:
+    """As the schema spells it."""
+    name, rest = _field_named(schema, key, at), key.partition(".")[2]
+    if rest and (section := section_of(schema.model_fields[name].annotation)):
+        return f"{name}.{full_key(section, rest, f'{at}{name}.')}"
+    label, _, modulus = rest.rpartition(".")
+    if name == "phases" and label and modulus.lower() in ("e", "nu"):
+        rest = f"{label}.{'E' if modulus.lower() == 'e' else 'nu'}"
+    return f"{name}.{rest}" if rest else name
+
+
+def annotation_at(schema: type[BaseModel], key: str) -> Any:
+    """Of a full key; within a mapping, of the mapping."""
+    name, _, rest = key.partition(".")
+    annotation = schema.model_fields[name].annotation
+    return annotation_at(section, rest) if rest and (section := section_of(annotation)) else annotation
 
 
 def describe(error: ValidationError) -> str:
@@ -70,9 +95,9 @@ def _is_schema(annotation: Any) -> bool:
 
 
 def _dotted_keys(schema: type[BaseModel]) -> Iterator[str]:
-    for name, field in schema.model_fields.items():
+    for name in _typed_fields(schema):
         yield name
-        if section := section_of(field.annotation):
+        if section := section_of(schema.model_fields[name].annotation):
             yield from (f"{name}.{inner}" for inner in _dotted_keys(section))
 
 
@@ -82,4 +107,4 @@ def _unknown(schema: type[BaseModel], key: str, at: str) -> str:
     misplaced = [dotted for dotted in known if dotted.endswith(f".{key.lower()}")]
     if misplaced or nearest:
         return f"unknown key {at + key!r}; did you mean {at + known[(misplaced or nearest)[0]]!r}?"
-    return f"unknown key {at + key!r}; the keys here are {', '.join(schema.model_fields)}"
+    return f"unknown key {at + key!r}; the keys here are {', '.join(_typed_fields(schema))}"

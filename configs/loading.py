@@ -16,6 +16,7 @@ from scalebridge.configs.base import Section, Study, StudyError
 from scalebridge.configs.keys import BARE_MODULUS, assign, describe
 from scalebridge.configs.learning import LearningStudy
 from scalebridge.configs.migrations import with_current_keys
+from scalebridge.configs.varying import Varying
 
 _LARGEST_FILE = 200_000
 # Text copied from a page has no-break spaces, which YAML takes for letters: a key would leave its section unnoticed.
@@ -56,12 +57,16 @@ def load_study(source: Source, overrides: Overrides, schemas: Sequence[type[Stud
     for key in sorted(typed & foreign):
         owners = "; ".join(each.in_words() for each in schemas if key in each.model_fields)
         raise StudyError(f"a study of {schema.in_words()} does not use `{key}`: remove it. It is for {owners}")
+    varying = Varying(schema)
     layers = [
-        ({key: value for key, value in own.items() if _section_of(key) not in foreign}, at)
+        (varying.plain({key: value for key, value in own.items() if _section_of(key) not in foreign}), at)
         for own, at in ((entries, base), changes)
     ]
-    study = _validated(schema, [*layers, ({"kind": schema.kind_name()}, Path())])
+    study = varying.applied(_validated(schema, [*layers, (varying.central() | {"kind": schema.kind_name()}, Path())]))
     _require_used(study, typed)
+    for key in (*study.uncertain, *study.sweep):
+        if reason := study.unused().get(_section_of(key)):
+            raise StudyError(f"this study does not use `{key}`, since {reason}: remove it")
     return study
 
 

@@ -57,6 +57,8 @@ class Layout:
     """The code may crash or hang, and is run in a process of its own, singly."""
     uneven: bool = False
     """Tasks differ so much that the time of one says nothing of another's."""
+    wanted: tuple[int, ...] | None = None
+    """Where each case has a set-up of its own, and a store may hold others too: those to solve, one after another."""
 
     @property
     def cases(self) -> int:

@@ -60,9 +60,12 @@ def run_ensemble(
     job: Job, realisations: int, pool: Pool, progress: Progress | None = None, retry_failed: bool = False
 ) -> RunRecord:
     """Make the first `realisations` of every case complete. The store must have room for them."""
-    cases = job.experiment.layout.cases
+    layout = job.experiment.layout
+    cases = layout.wanted or range(layout.cases)
     tasks, damaged, any_success = _plan(job.store(), cases, realisations, retry_failed)
-    total, missing = cases * realisations, sum(task.solves for task in tasks)
+    if layout.wanted:
+        tasks.sort(key=lambda task: task.case)
+    total, missing = len(cases) * realisations, sum(task.solves for task in tasks)
     reused = max(total - missing, 0)
     if not tasks:
         return RunRecord(reused=reused)
@@ -86,19 +89,21 @@ def run_ensemble(
     return RunRecord(solved, reused, damaged, len(tasks), startup, elapsed - startup, solving, writing)
 
 
-def _plan(store: EnsembleStore, cases: int, realisations: int, retry_failed: bool) -> tuple[list[Task], int, bool]:
-    marks = [store.marks(case, realisations) for case in range(cases)]
-    any_success = any(len(mark.failures) < mark.rows for own in marks for mark in own.values())
+def _plan(
+    store: EnsembleStore, cases: Sequence[int], realisations: int, retry_failed: bool
+) -> tuple[list[Task], int, bool]:
+    marks = {case: store.marks(case, realisations) for case in cases}
+    any_success = any(len(mark.failures) < mark.rows for own in marks.values() for mark in own.values())
     damaged = {
         (case, chunk)
-        for case in range(cases)
+        for case in cases
         for chunk, values in store.verified(case, marks[case], store.outputs)
         if values is None
     }
-    patience = max((mark.patience for own in marks for mark in own.values()), default=0.0)
+    patience = max((mark.patience for own in marks.values() for mark in own.values()), default=0.0)
     tasks = []
     for chunk, rows in store.chunks(realisations):
-        for case in range(cases):
+        for case in cases:
             mark = marks[case].get(chunk)
             if mark is None or (case, chunk) in damaged:
                 tasks.append(Task(case, chunk, max(rows, mark.rows if mark else 0), patience=patience))

@@ -48,6 +48,9 @@ def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> En
     current = {"configuration": settings.configuration, "realisations": settings.realisations}
     current |= {"scan": settings.scan} if settings.scan else {}
     current |= {"exact_names": True} if settings.exact_names else {}
+    if layout.wanted:
+        # Unlike the coordinate, these have a spare copy, and nothing else tells the cases' order.
+        current |= {"cases": layout.coordinates[str(layout.case_dimension)], "wanted": layout.wanted}
     if not has_store(folder):
         fixed = {
             "format_version": VERSIONS["store"],

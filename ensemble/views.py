@@ -37,6 +37,8 @@ def read_status(folder: Folder) -> Status:
     if (coordinates := store.coordinates()) is not None:
         rows = dict(store.chunks(wanted))
         for index, label in enumerate(coordinates[store.case_dimension] if store.case_dimension else [None]):
+            if index not in store.attributes.get("wanted", [index]):
+                continue
             own = store.marks(index, wanted)
             failures = store.failures(index, wanted)
             cases.append(CaseStatus(label, sum(min(mark.rows, rows[chunk]) for chunk, mark in own.items()), failures))

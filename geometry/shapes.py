@@ -30,6 +30,14 @@ class Obstacles:
     ) -> "Obstacles":
         return cls(rng.random((count, len(box))) * box, rng.uniform(*radii, count), wrapped)
 
+    @classmethod
+    def nested(
+        cls, rng: np.random.Generator, count: int, radii: tuple[float, float], box: tuple[float, ...], wrapped: bool
+    ) -> "Obstacles":
+        """As random, but a larger count only adds to those of a smaller one."""
+        numbers = rng.random((count, len(box) + 1))
+        return cls(numbers[:, 1:] * box, np.interp(numbers[:, 0], (0, 1), radii), wrapped)
+
     def distance(self, points: np.ndarray) -> np.ndarray:
         """For points (n, d) of the unit cell, the distance to the nearest obstacle's surface; negative inside."""
         nearest = np.full(len(points), np.inf)

@@ -59,3 +59,10 @@ def has_open_window(image: VoxelImage, shape: tuple[int, ...]) -> bool:
 def cube_shape(edges: tuple[float, ...], size: int) -> tuple[int, ...]:
     """In voxels of these edges, of a cube that is `size` of the shortest long."""
     return tuple(max(round(size * min(edges) / edge), 1) for edge in edges)
+
+
+def mean_overlap(scan: tuple[int, ...], shape: tuple[int, ...]) -> float:
+    """The share of their volume that two random windows have in common."""
+    room = np.divide(scan, shape) - 1
+    wide = np.maximum(room, 1)
+    return float(np.where(room <= 1, 1 - room / 3, 1 / wide - 1 / (3 * wide**2)).prod())

@@ -2,6 +2,7 @@ from .clusters import scaling as scaling
 from .clusters import specimen as specimen
 from .errors import InputError as InputError
 from .errors import RunFailed as RunFailed
+from .exporting import export as export
 from .networks import compare as compare
 from .networks import predict as predict
 from .networks import train as train
@@ -11,7 +12,6 @@ from .porous import permeability as permeability
 from .porous import stokes as stokes
 from .scans import characterise as characterise
 from .solids import stiffness as stiffness
-from .studies import export as export
 from .studies import generate as generate
 from .studies import load as load
 from .studies import open_ensemble as open_ensemble

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from scalebridge.pipelines.case import Case
     from scalebridge.pipelines.permeability import ImagePermeability
-    from scalebridge.pipelines.results import Calibration
+    from scalebridge.pipelines.results import Calibration, Posteriors, Update
     from scalebridge.pipelines.stiffness import ImageStiffness
     from scalebridge.pipelines.stokes import ImageStokesFlow
     from scalebridge.solvers.voxel.resolution.limit import Extrapolated
@@ -44,6 +44,19 @@ def percent(value: float | None, digits: int = 2) -> str:
 def spread(case: "Case", name: str) -> str:
     known = all(case.diagnostics.knowledge[each].spread_known for each in ("KG" if name in case.implied else [name]))
     return number((case.statistics | case.implied)[name].std, 3) if known else "unknown"
+
+
+def sensitivity_rows(result: "Posteriors") -> list[list[str]]:
+    """A table with a header row, and a row for each case and source; empty without uncertain inputs."""
+    names = list(dict.fromkeys(name for case in result.cases for name in case.sensitivity))[:_MOST_MEANS]
+    rows = [[result.case_dimension or "", "first order (total) for", *names]]
+    for case in result.cases:
+        for source in next(iter(case.sensitivity.values()), ()):
+            found = [case.sensitivity.get(name, {}).get(source) for name in names]
+            rows.append(
+                [str(case.label), source, *(f"{each.first:.2f} ({each.total:.2f})" if each else "–" for each in found)]
+            )
+    return [row[not result.case_dimension :] for row in rows] if names else []
 
 
 def budget_rows(budgets: "Mapping[str, Budget]", heading: str | None) -> list[list[str]]:
@@ -151,7 +164,20 @@ def stiffness_tables(result: "ImageStiffness") -> list[list[list[str]]]:
     return [tensor, [*moduli, ["ν", number(result.nu, 4), "", ""]], along]
 
 
-def population_rows(result: "Calibration") -> list[list[str]]:
+def meeting_rows(result: "Update") -> list[list[str]]:
+    """Like `population_rows`: simulation, specimens and result side by side."""
+    rows = [["group", "", "simulated", "prior of the mean", "specimens", "result", "model's bias", "conflict"]]
+    for case in result.cases:
+        for name, each in case.meetings.items():
+            means = [number(value, 4) for value in (each.simulated, each.data.mean(), each.result.mean)]
+            prior = " to ".join(number(end, 4) for end in each.prior.mean_interval)
+            bias = "{:+.1f} % ({:+.1f} to {:+.1f})".format(*(100 * value for value in each.bias))
+            title, conflict = f"{name} [{each.result.unit or '–'}]", "YES" if each.conflict else "no"
+            rows.append([str(case.label), title, means[0], prior, *means[1:], bias, conflict])
+    return rows if result.case_dimension else [row[1:] for row in rows]
+
+
+def population_rows(result: "Calibration | Update") -> list[list[str]]:
     """A table with a header row and a row for each group and quantity."""
     rows = [["group", "n", "", "mean", "its 90 % interval", "scatter", "its 90 % interval", "5 % value"]]
     for case in result.cases:

@@ -12,6 +12,8 @@ VoxelSize = str | float | Sequence[float | str]
 """One edge or one for each array axis: `1.3um`, `0.3,0.1,0.1 µm`, `2x1x1`, or numbers."""
 
 METRES = {"Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254}
+DARCY = 9.869233e-13
+"""In m²."""
 _SPELLINGS = {
     "Å": "å|a|angstrom|ångström",
     "nm": "nm|nanomet(er|re)",

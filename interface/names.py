@@ -43,6 +43,11 @@ PROPERTY_WORDS = {
 VOIGT_ORDER = ("00", "11", "22", "12", "02", "01")
 """The array axes of a strain's or a stress's six entries."""
 
+ExportFormat = Literal["csv", "abaqus", "pybamm"]
+Symmetry = Literal["auto", "isotropic", "anisotropic"]
+"""Of a material card. `auto` is that of the posterior, and anisotropic for an image."""
+CellLayer = Literal["positive", "negative", "separator"]
+
 SerialBackend = Literal["auto", "petsc", "scipy"]
 """`auto` is our own kernels."""
 Backend = Literal[SerialBackend, "mpi"]

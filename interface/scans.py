@@ -43,13 +43,20 @@ def characterise(
     fails does not stop the others, and is listed in the result's `failures`.
     """
     choice = pipelines.scans.PhaseChoice(pore, below, above)
-    request = pipelines.characterise.request.Request.of(
-        choice, phases or {}, solid, reading, boundary, axes, tolerance, resolution
+    request = pipelines.characterise.request.Request(
+        pores=pipelines.characterise.request.pores_of(choice, phases or {}),
+        phases=phases or {},
+        solid=solid,
+        options=reading,
+        boundary=boundary,
+        axes=axes,
+        tolerance=tolerance,
+        resolution=resolution,
     )
     execution = configs.loading.load_settings(configs.base.Execution, {"workers": workers})
     folder = ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update:
-        options = pipelines.workers.RunOptions(address, progress=update)
+        options = pipelines.workers.RunOptions(address, retry_failed=True, progress=update)
         return pipelines.characterise.batch.characterise(
             images, request, folder, execution, threads, options, reporting.scans.publish_scans
         )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scalebridge import configs, ensemble, pipelines, reporting
@@ -32,8 +31,8 @@ def upscale(
     `overrides` maps dotted keys to values, as in `{"material.matrix.E": 30000}`. `address` joins a Ray cluster.
     """
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
-    with progress_bar("Solving", progress) as update:
-        options = pipelines.workers.RunOptions(address, retry_failed, update)
+    with progress_bar("Solving", progress) as update, progress_bar("Error budget", progress) as extra:
+        options = pipelines.workers.RunOptions(address, retry_failed, update, extra)
         return pipelines.upscale.upscale(settings, folder, options, reporting.upscaling.publish_posteriors)
 
 
@@ -61,7 +60,7 @@ def status(folder: Location) -> "ensemble.views.Status":
 
 
 @translated_errors()
-def load(folder: Location) -> "pipelines.results.Posteriors":
+def load(folder: Location) -> "pipelines.results.Upscaling | pipelines.results.Calibration | pipelines.results.Update":
     """The saved result of `upscale` or `calibrate`."""
     return pipelines.results.load(ensemble.locations.open_folder(folder))
 
@@ -78,18 +77,8 @@ def report(folder: Location) -> str:
     opened = ensemble.locations.open_folder(folder)
     result = load(folder)
     with pipelines.ownership.Destination.of_results(opened).drafted() as draft:
-        reporting.upscaling.publish_posteriors(result, draft)
+        reporting.upscaling.publish_any(result, draft)
     return f"{opened}/report.html"
-
-
-@translated_errors()
-def export(folder: Location, out: Location, samples: int = 10_000, seed: int = 0) -> Path:
-    """Write `samples` posterior draws of each case to the new CSV file `out`."""
-    pipelines.results.require_exportable(samples, seed)
-    pipelines.ownership.write_new(
-        Path(out).expanduser(), reporting.spreadsheet.draws_as_csv(load(folder), samples, seed)
-    )
-    return Path(out).expanduser()
 
 
 def preset(name: str | None = None) -> dict[str, str]:

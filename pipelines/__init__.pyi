@@ -2,9 +2,11 @@ from . import calibrate as calibrate
 from . import case as case
 from . import cell as cell
 from . import characterise as characterise
+from . import export as export
 from . import fe2 as fe2
 from . import inputs as inputs
 from . import kinds as kinds
+from . import lab_update as lab_update
 from . import ownership as ownership
 from . import permeability as permeability
 from . import predict as predict

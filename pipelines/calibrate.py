@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.table import constants, table_evidence
 from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.results import Calibration
-from scalebridge.readers.tables import Request, read_table
+from scalebridge.readers.tables import Request, Table, read_table
 from scalebridge.solvers.materials.elasticity import CONSTANTS
 from scalebridge.surrogates.filter.pointwise import most_probable
 from scalebridge.surrogates.filter.realisations import gaussian_problem
@@ -39,14 +39,21 @@ _LARGEST_NOISE = 0.5
 _OF_THE_TEST = {"edge", "strain", "loads"}
 
 
-def calibrate(
+class ReadTable(NamedTuple):
+    table: Table
+    settings: TableSettings
+    noise: float
+    configuration: dict[str, Any]
+
+
+def read(
     path: str | os.PathLike[str],
     overrides: Overrides,
     by: str | None,
     noise: float,
     sheet: str | None,
     column: str | None,
-) -> Calibration:
+) -> ReadTable:
     if not 0 <= noise < _LARGEST_NOISE:
         raise InputError(f"the noise is a relative standard deviation below 0.5, such as 0.01 for 1 %, not {noise:g}")
     settings = load_settings(TableSettings, overrides)
@@ -63,10 +70,17 @@ def calibrate(
         settings.model_dump(include=_OF_THE_TEST, exclude_defaults=True).keys() & settings.model_fields_set
     ):
         raise InputError(f"`{unused[0]}` describes a test of energies, and this table holds none: remove it")
+    return ReadTable(table, settings, noise, configuration)
+
+
+def calibrate(read: ReadTable) -> Calibration:
+    table, settings, noise, configuration = read
     groups = [
         _group(label, table_evidence(table, label, settings), noise).noted(*table.notes) for label in table.groups
     ]
-    return Calibration(configuration=configuration, case_dimension=by and "group", cases=groups, versions=versions())
+    return Calibration(
+        configuration=configuration, case_dimension=configuration["by"] and "group", cases=groups, versions=versions()
+    )
 
 
 def _group(label: str | None, evidence: Evidence, noise: float) -> Group:

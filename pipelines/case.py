@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from scalebridge.pipelines.findings import Fact
 from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.arrays import Array
@@ -14,6 +16,7 @@ from scalebridge.surrogates.knowledge import Comparison, Knowledge
 from scalebridge.surrogates.outliers import Outlier
 from scalebridge.surrogates.population import Population
 from scalebridge.surrogates.quantities import Quantities
+from scalebridge.surrogates.sensitivity import Sobol
 from scalebridge.surrogates.shapes.choice import ShapeRecord
 from scalebridge.surrogates.shapes.verdict import Check
 
@@ -56,33 +59,24 @@ class Diagnostics:
     expansion: SampleFit | None
 
 
-@dataclass(frozen=True, repr=False)
-class Case:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Outcome:
+    """A posterior, and what it is of."""
+
     label: Label
     realisations: int
-    facts: dict[str, Fact]
     notes: tuple[str, ...]
-    prior: Distribution
     posterior: Distribution
     statistics: dict[str, Statistics]
-    correlation: Array
-    check: Check | None
-    irregular: Irregular
-    measurements: Measurements
-    diagnostics: Diagnostics
-    implied: dict[str, Statistics] = field(default_factory=dict, kw_only=True)
+    implied: dict[str, Statistics] = field(default_factory=dict)
     """E and ν, of a solid whose parameters are K and G."""
-    draws_implied: bool = field(default=False, kw_only=True)
-    budget: Budget | None = field(default=None, kw_only=True)
-    """Of a study's means."""
+    draws_implied: bool = False
+    swept: dict[str, Any] = field(default_factory=dict)
+    """Its values of the keys of a sweep."""
 
     def __repr__(self) -> str:
         values = (f"{name} = {each.mean:.5g} ± {each.std:.3g}" for name, each in self.statistics.items())
         return f"Case({self.label!r}, n = {self.realisations}: {', '.join(values)})"
-
-    @property
-    def more_to_halve_error(self) -> int:
-        return 3 * self.realisations
 
     @property
     def units(self) -> dict[str, str]:
@@ -101,19 +95,43 @@ class Case:
     def noted(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Case(Outcome):
+    facts: dict[str, Fact]
+    prior: Distribution
+    correlation: Array
+    check: Check | None
+    irregular: Irregular
+    measurements: Measurements
+    diagnostics: Diagnostics
+    budget: Budget | None = None
+    """Of a study's means."""
+    sensitivity: dict[str, dict[str, Sobol]] = field(default_factory=dict)
+    """For each output, of each uncertain key and of the microstructure."""
+
+    @property
+    def more_to_halve_error(self) -> int:
+        return 3 * self.realisations
+
     def summary(self) -> dict[str, Any]:
         diagnostics = self.diagnostics
         return {
             "realisations": self.realisations,
             **asdict(self.irregular),
             **self.facts,
-            "posterior": _each_as_dict(self.statistics | self.implied),
+            **(self.swept and {**self.swept, "sweep": self.swept}),
+            **(
+                self.sensitivity
+                and {"sensitivity": {name: each_as_dict(each) for name, each in self.sensitivity.items()}}
+            ),
+            "posterior": each_as_dict(self.statistics | self.implied),
             "correlation": float(self.correlation[0, 1]) if len(self.correlation) > 1 else None,
             "correlation_matrix": self.correlation.tolist(),
-            "prior": _each_as_dict(diagnostics.prior_statistics),
+            "prior": each_as_dict(diagnostics.prior_statistics),
             "units": self.units,
             "check": self.check and _check_summary(self.check),
-            "knowledge": _each_as_dict(diagnostics.knowledge),
+            "knowledge": each_as_dict(diagnostics.knowledge),
             "error_budget": self.budget and self.budget.summary(),
             "sampling_error": diagnostics.sampling_error,
             "more_to_halve_error": self.more_to_halve_error,
@@ -127,7 +145,7 @@ class Case:
         }
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Group(Case):
     """Specimens from a table, with what they say about their population."""
 
@@ -140,7 +158,13 @@ class Group(Case):
         return {"group": self.label, "n": self.realisations} | summary
 
 
-def _each_as_dict(records: dict[str, Any]) -> dict[str, Any]:
+def implied_statistics(draws: np.ndarray) -> dict[str, Statistics]:
+    """By the first two parameters, K and G. ν is of the draws that have any stiffness."""
+    constants = engineering_constants(draws[:, 0], draws[:, 1], draws[:, 1].mean())
+    return {name: Statistics.of(each[np.isfinite(each)]) for name, each in constants.items() if np.isfinite(each).any()}
+
+
+def each_as_dict(records: dict[str, Any]) -> dict[str, Any]:
     return {name: asdict(each) for name, each in records.items()}
 
 

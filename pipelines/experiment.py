@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from scalebridge.configs.base import Study
+from scalebridge.configs.varying import with_values
 from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Layout, Solve
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, in_batches
+from scalebridge.pipelines.physics.base import Arrays, Physics, Varied, in_batches
+from scalebridge.pipelines.uncertain import STORED_AS, Uncertain, shapes_specimens
 
 MakeMicrostructure = Callable[[Any], Microstructure]
 MakePhysics = Callable[[Any, Microstructure], Physics]
@@ -26,22 +31,40 @@ class StudyExperiment:
     def prepare(self) -> Solve:
         microstructure = self.microstructure(self.study)
         physics = self.physics(self.study, microstructure)
-        solve_batch = physics.prepare()
+        solve = self._uncertain(microstructure, physics) if self.study.uncertain else _certain(microstructure, physics)
+        return memory_errors()(solve)
 
-        @memory_errors()
+    def _uncertain(self, microstructure: Microstructure, physics: Physics) -> Solve:
+        """Each realisation has a study of its own, from which only the part that differs is made again."""
+        uncertain = Uncertain(self.study)
+        shaping = [shapes_specimens(key) for key in uncertain.keys]
+        solve_varied = None if all(shaping) else physics.prepare_varied(lambda own: self.physics(own, microstructure))
+        solve_batch = solve_varied or physics.prepare()
+
+        def draw(case: int, realisation: int) -> Any:
+            own = with_values(self.study, uncertain.values(realisation))
+            specimen = (self.microstructure(own) if any(shaping) else microstructure).draw(case, realisation)
+            return Varied(own, specimen) if solve_varied else specimen
+
         def solve(case: int, realisations: Sequence[int]) -> Arrays:
-            return in_batches(solve_batch, physics.batch, lambda each: microstructure.draw(case, each), realisations)
+            drawn = np.array([list(uncertain.values(each).values()) for each in realisations], float)
+            return {**in_batches(solve_batch, physics.batch, partial(draw, case), realisations), STORED_AS: drawn}
 
         return solve
 
 
-def layout_of(microstructure: Microstructure, physics: Physics) -> Layout:
+def _certain(microstructure: Microstructure, physics: Physics) -> Solve:
+    solve_batch = physics.prepare()
+    return lambda case, numbers: in_batches(solve_batch, physics.batch, partial(microstructure.draw, case), numbers)
+
+
+def layout_of(microstructure: Microstructure, physics: Physics, uncertain: Uncertain) -> Layout:
     cases = {microstructure.case_dimension: microstructure.labels} if microstructure.case_dimension else {}
     return Layout(
-        physics.outputs,
+        {**physics.outputs, **uncertain.outputs},
         physics.chunk,
         microstructure.case_dimension,
-        {**cases, **physics.coordinates},
+        {**cases, **physics.coordinates, **({"key": uncertain.keys} if uncertain.keys else {})},
         microstructure.worker_bytes + physics.worker_bytes,
         physics.time_limit,
         physics.singly,

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import TwoScaleStudy
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RunError
@@ -42,9 +43,12 @@ class TwoScaleFlow:
 def fe2(
     study: TwoScaleStudy, folder: Folder, options: RunOptions, publish: Callable[[TwoScaleFlow, Draft], None]
 ) -> TwoScaleFlow:
-    with composed_run(study, folder, options) as (composition, run):
+    if study.sweep:
+        raise StudyError("FE² solves one body, and has no sweep: make a run for each value")
+    with composed_run(study, folder, options) as (cases, run):
+        composition = cases.listed[0].composition
         run.fill(study.realisations)
-        trials = Trials.solved(composition, run)
+        (trials,) = Trials.of_cases(cases, run)
         run.release_workers()
         outputs, failures = run.gather(0, study.realisations)
         for point, message in failures.items():

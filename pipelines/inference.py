@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from scalebridge.pipelines.case import Case, Diagnostics, Irregular, Label, Measurements
+from scalebridge.ensemble.errors import RefusedError
+from scalebridge.pipelines.case import Case, Diagnostics, Irregular, Label, Measurements, implied_statistics
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.doubts import doubts, on_bounds, require_within_bounds
 from scalebridge.solvers.materials.elasticity import engineering_constants
@@ -14,6 +15,7 @@ from scalebridge.surrogates.distribution import Distribution, Statistics, correl
 from scalebridge.surrogates.filter.realisations import Updated, gaussian_problem, update_realisations
 from scalebridge.surrogates.knowledge import NOISE_REACH, compare, knowledge_of, most_missed
 from scalebridge.surrogates.outliers import named_outliers
+from scalebridge.surrogates.sensitivity import Sobol, sensitivities
 from scalebridge.surrogates.shapes.choice import choose_shape
 from scalebridge.surrogates.shapes.empirical import MOST_KEPT
 from scalebridge.surrogates.shapes.verdict import Truth, check
@@ -26,6 +28,8 @@ _SOLVER_ERROR = 1e-3
 
 def infer(evidence: Evidence, label: Label, method: str, distribution: str, failures: Mapping[int, str]) -> Case:
     """`method` is the filter's, and `distribution` names the shape of the scatter; either may be `auto`."""
+    if evidence.is_empty:
+        raise RefusedError(f"there is nothing to fit. {evidence.is_empty}")
     parameters, samples = evidence.parameters, evidence.samples
     problem = gaussian_problem(evidence.prior, evidence.model, samples, evidence.noise_std)
     updated = update_realisations(problem, samples, parameters, method)
@@ -54,8 +58,9 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
         prior=prior,
         posterior=posterior,
         statistics=Statistics.of_columns(parameters.names, draws),
-        implied=_implied(draws) if evidence.engineering else {},
+        implied=implied_statistics(draws) if evidence.engineering else {},
         draws_implied=evidence.engineering == "drawn",
+        sensitivity=_sensitivity(evidence, updated, fine),
         correlation=correlation(draws),
         check=check(parameters, scatter, _truth(evidence, updated), determined),
         irregular=_irregular(evidence, fine, failures),
@@ -73,13 +78,18 @@ def infer(evidence: Evidence, label: Label, method: str, distribution: str, fail
     return case.noted(*doubts(case, evidence.noun, None if missed is None else evidence.measured.names[missed]))
 
 
-def _implied(draws: np.ndarray) -> dict[str, Statistics]:
-    """By the first two parameters, K and G. ν is of the draws that have any stiffness."""
-    constants = {
-        name: each[np.isfinite(each)]
-        for name, each in engineering_constants(draws[:, 0], draws[:, 1], draws[:, 1].mean()).items()
-    }
-    return {name: Statistics.of(each) for name, each in constants.items() if len(each)}
+def _sensitivity(evidence: Evidence, updated: Updated, fine: np.ndarray) -> dict[str, dict[str, Sobol]]:
+    if not evidence.inputs:
+        return {}
+    values = evidence.parameters.physical(updated.estimates) if evidence.exact is None else evidence.exact
+    outputs = dict(zip(evidence.parameters.names, values.T, strict=True))
+    if evidence.engineering:
+        outputs |= engineering_constants(values[:, 0], values[:, 1], values[:, 1].mean())
+    if evidence.named_by_user:
+        measured = dict(zip(evidence.measured.names, fine.T, strict=True))
+        measured |= dict(zip(evidence.unseen.names, evidence.unseen.values.T, strict=True)) if evidence.unseen else {}
+        outputs |= {name: each for name, each in measured.items() if name not in outputs}
+    return sensitivities(evidence.inputs, outputs)
 
 
 def _truth(evidence: Evidence, updated: Updated) -> Truth:

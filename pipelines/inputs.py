@@ -13,13 +13,20 @@ from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore, has_store
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.ownership import Destination, Input
-from scalebridge.pipelines.results import Posteriors, load
+from scalebridge.pipelines.results import Calibration, Update, load
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
 from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 
-def for_calibration(folder: Folder, result: Posteriors) -> Destination:
+def for_calibration(folder: Folder, result: Calibration | Update) -> Destination:
     """The table's name, layout and order of rows do not count."""
+    if isinstance(result, Update):
+        met = {
+            f"{group.label} {name}": [f"{number:.7g}" for number in (each.simulated, each.data.mean(), len(each.data))]
+            for group in result.cases
+            for name, each in group.meetings.items()
+        }
+        return Destination(folder, "calibrate", {"specimens and prior": met})
     moments = [
         f"{each.name} {each.fine.mean:.7g} {each.fine.std:.5g}"
         for case in result.cases
@@ -28,7 +35,7 @@ def for_calibration(folder: Folder, result: Posteriors) -> Destination:
     return Destination(folder, "calibrate", {**_table(result), "values": moments}, lambda folder: _table(load(folder)))
 
 
-def _table(result: Posteriors) -> dict[str, Any]:
+def _table(result: Any) -> dict[str, Any]:
     """What every release's posterior tells of its table."""
     groups = {
         str(case.label): [case.realisations, f"{np.log(np.abs(case.measurements.fine[:, 0])).mean():.7f}"]

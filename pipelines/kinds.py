@@ -1,7 +1,7 @@
 """Each kind of study: a schema, and the microstructure, physics and coarse model that it composes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from scalebridge.configs import loading
@@ -10,6 +10,8 @@ from scalebridge.configs.concrete import AnisotropicStudy, ConcreteStudy, Plasti
 from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
 from scalebridge.configs.porous import PorousStudy, StokesStudy, TwoScaleStudy
 from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
+from scalebridge.configs.varying import in_words, with_values
+from scalebridge.errors import InputError
 from scalebridge.pipelines.coarse.base import CoarseModel
 from scalebridge.pipelines.coarse.bricks import IsotropicBrick, PlasticBrick
 from scalebridge.pipelines.coarse.isotropic import IsotropicSolid
@@ -27,6 +29,7 @@ from scalebridge.pipelines.physics.elasticity import of_mix, of_porous_solid
 from scalebridge.pipelines.physics.stokes import StokesPhysics
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
+from scalebridge.pipelines.uncertain import Uncertain, shapes_specimens
 
 Wanted = TypeVar("Wanted", bound=Study)
 
@@ -69,9 +72,30 @@ def compose(study: Study) -> Composition:
     physics = kind.physics(study, microstructure)
     microstructure.check(study.realisations)
     physics.check()
+    uncertain = Uncertain(study)
+    for values in uncertain.extremes():
+        _allow_for(values, kind, study, microstructure, physics)
     coarse = kind.coarse(study, microstructure, physics) if kind.coarse else None
-    experiment = StudyExperiment(study, kind.microstructure, kind.physics, layout_of(microstructure, physics))
+    experiment = StudyExperiment(
+        study, kind.microstructure, kind.physics, layout_of(microstructure, physics, uncertain)
+    )
     return Composition(microstructure, physics, coarse, experiment)
+
+
+def _allow_for(values: dict[str, float], kind: Kind, study: Study, own: Microstructure, physics: Physics) -> None:
+    """Refuse an uncertain input's extreme if it cannot be solved, and drop the outputs' bounds that it would move."""
+    try:
+        varied = with_values(study, values)
+        if all(map(shapes_specimens, values)):
+            kind.microstructure(varied).check(1)
+            return
+        outputs = kind.physics(varied, own).outputs
+    except InputError as error:
+        raise StudyError(f"{in_words(values)} may be drawn, and then {error}") from error
+    physics.outputs = {
+        name: each if each.bounds == outputs[name].bounds else replace(each, bounds=(each.bounds[0], None))
+        for name, each in physics.outputs.items()
+    }
 
 
 def load_study(source: loading.Source, overrides: loading.Overrides = ()) -> Study:

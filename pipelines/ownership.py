@@ -28,8 +28,8 @@ _RECORD = ".results.json"
 _POSTERIOR = ["posterior.json", "posterior.csv", "densities", "energies", "specimen", "joint", "spread", "map"]
 _LEARNING = ["loss", "streams", "cross"]
 _OUTPUTS = {
-    "run": [*_POSTERIOR, "macro", "budget"],
-    "calibrate": _POSTERIOR,
+    "run": [*_POSTERIOR, "macro", "budget", "sweep", "sensitivity"],
+    "calibrate": [*_POSTERIOR, "update"],
     "permeability": ["fields.vti", "fields.zarr", "flow"],
     "stokes": ["fields.vti", "flow"],
     "stiffness": ["fields.vti", "stress"],
@@ -76,6 +76,8 @@ class Destination:
     """Works out the input from the results of a release that kept no record of it."""
     figures: Sequence[str] = ()
     """Those that it may write besides the command's usual ones."""
+    changes: Callable[[Input, Input], str] | None = None
+    """From the earlier input and this one to what forbids replacing the results, in words. By default, any change."""
 
     @classmethod
     def of_results(cls, folder: Folder) -> "Destination":
@@ -155,6 +157,8 @@ class Destination:
                 earlier = _as_json(self.earlier_input(self.folder))
         if earlier is None:
             return "of which there is no record"
+        if self.changes:
+            return self.changes(earlier, now)
         changed = [key for key in earlier if earlier[key] != now.get(key)]
         return f"not the same {', '.join(changed)}" if changed else ""
 
@@ -218,7 +222,7 @@ def _record(folder: Folder) -> _Record | None:
     summary, posterior = (_object(folder.read(name)) for name in ("summary.json", "posterior.json"))
     command = (folder.read(".command") or b"").decode(errors="replace")
     if "format_version" in posterior:
-        command = "calibrate" if posterior.get("kind") == "table" else "run"
+        command = "calibrate" if posterior.get("kind") in ("table", "update") else "run"
     elif not command and has_store(folder):
         command = "run" if summary.keys() & {"discharge", "format_version"} else ""
     elif not command and "format_version" in _object(folder.read("model.json")):

@@ -37,6 +37,11 @@ def as_in_store(study: AnyStudy, folder: Folder) -> AnyStudy:
     )
 
 
+def stored_cases(folder: Folder) -> list[str]:
+    """Of a sweep."""
+    return EnsembleStore(folder).attributes.get("cases", []) if has_store(folder) else []
+
+
 def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str | None) -> None:
     """`scan` is the digest of its image as read, which no file name or spelling of an option changes."""
     if not has_store(folder):
@@ -49,6 +54,8 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
         raise RefusedError(f"{folder} holds a different study (its physics is {physics}): choose another --out")
     found, axes = differences(type(study), stored, study.identity()), store.coordinates()
     wanted = {name: list(labels) for name, labels in layout.coordinates.items()}
+    if (cases := stored_cases(folder)) and (name := layout.case_dimension) and cases == wanted[name][: len(cases)]:
+        axes = axes and axes | {name: wanted[name]}
     if scan and scan == store.attributes.get("scan"):
         found = [each for each in found if each.key not in _READING_KEYS]
     elif scan and "scan" in store.attributes and not found:
@@ -69,6 +76,8 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
 
 def _in_words(study: Study, difference: Difference) -> str:
     key, old, new = difference
+    if key == "sweep":
+        return f"it sweeps {' and '.join(old) or 'no key'}"
     if key == "fine.files" and (simulator := fine_simulator(study)):
         changed = [str(path) for path, digest in zip(simulator.files(), new, strict=True) if digest not in old]
         return f"{key}: {', '.join(dict.fromkeys(changed)) or 'the list of files that the command names'} has changed"

@@ -1,9 +1,10 @@
 """Filling a run's folder with the ensemble of a study."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import chain, count
+from typing import Any
 
 from scalebridge.configs.base import Study
 from scalebridge.configs.loading import settings_text
@@ -11,12 +12,12 @@ from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.patience import require_few_hung
-from scalebridge.ensemble.runner import Progress, RunRecord
+from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import StoreSettings, prepare_store
 from scalebridge.ensemble.store import STORE_NAME, EnsembleStore, has_store
 from scalebridge.ensemble.worker import Job
+from scalebridge.pipelines.cases import Cases
 from scalebridge.pipelines.inputs import for_run
-from scalebridge.pipelines.kinds import Composition, compose
 from scalebridge.pipelines.ownership import require_absent
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.resuming import (
@@ -25,6 +26,7 @@ from scalebridge.pipelines.resuming import (
     require_same_reading,
     require_same_results,
     require_same_study,
+    stored_cases,
 )
 from scalebridge.pipelines.workers import RunOptions, Workers
 
@@ -32,8 +34,8 @@ from scalebridge.pipelines.workers import RunOptions, Workers
 class Run:
     """A claimed folder, and the workers that fill it."""
 
-    def __init__(self, study: Study, job: Job, workers: Workers, progress: Progress | None, scan: str | None) -> None:
-        self._study, self._job, self._workers, self._progress, self._scan = study, job, workers, progress, scan
+    def __init__(self, study: Study, job: Job, workers: Workers, options: RunOptions, scan: str | None) -> None:
+        self._study, self._job, self._workers, self._options, self._scan = study, job, workers, options, scan
         self.record = RunRecord()
 
     def fill(self, realisations: int) -> None:
@@ -51,14 +53,16 @@ class Run:
         name = _study_file(folder, text)
         prepare_store(folder, self._job.experiment.layout, settings)
         folder.write(name, text)
-        self.record = self.record.followed_by(self._workers.fill(self._job, realisations, self._progress))
+        self.record = self.record.followed_by(self._workers.fill(self._job, realisations, self._options.progress))
 
-    def solve_beside(self, experiment: Experiment, place: str, realisations: int) -> Arrays:
-        """Further solves that follow from the study, which are kept under `place`."""
+    def solve_for_budget(self, experiment: Experiment, realisations: int, swept: Mapping[str, Any]) -> Arrays:
+        """Further solves that follow from the study and these swept values."""
+        self._workers.require_room(experiment, "a larger specimen", "set budget=0", beside=True)
         study = EnsembleStore(self._job.folder).attributes["fingerprint"]
-        identity = {"kind": place, "study": study, "scan": self._scan, "cases": experiment.layout.coordinates}
+        identity = {"kind": "budget", "study": study, "scan": self._scan, "cases": experiment.layout.coordinates}
+        identity |= {"swept": sorted(swept.items())}
         job = replace(self._job, experiment=experiment)
-        store, record = self._workers.fill_beside(job, place, identity, realisations, None)
+        store, record = self._workers.fill_beside(job, "budget", identity, realisations, self._options.budget_progress)
         self.record = self.record.with_time_of(record)
         return store.whole(realisations)
 
@@ -95,7 +99,7 @@ def claimed_run(
             require_same_reading(study, experiment, folder)
         require_same_results(study, experiment, folder)
         for_run(folder, study).reserve(claimed=True)
-        run = Run(study, Job(experiment, folder, driver), workers, options.progress, scan)
+        run = Run(study, Job(experiment, folder, driver), workers, options, scan)
         try:
             yield run
         finally:
@@ -105,13 +109,12 @@ def claimed_run(
 @contextmanager
 def composed_run(
     study: Study, folder: Folder, options: RunOptions, check: Callable[[Layout], None] = lambda layout: None
-) -> Iterator[tuple[Composition, Run]]:
+) -> Iterator[tuple[Cases, Run]]:
     """The start of every study's road. `check` may refuse its layout before anything is written."""
-    study = as_in_store(study, folder)
-    composition = compose(study)
-    check(composition.experiment.layout)
-    with claimed_run(study, composition.experiment, folder, options, composition.microstructure.digest()) as run:
-        yield composition, run
+    cases = Cases.of(as_in_store(study, folder), stored_cases(folder))
+    check(cases.experiment.layout)
+    with claimed_run(cases.study, cases.experiment, folder, options, cases.scan) as run:
+        yield cases, run
 
 
 def generate(study: Study, folder: Folder, options: RunOptions) -> None:

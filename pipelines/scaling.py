@@ -16,7 +16,7 @@ from scalebridge.ensemble.resources import usable_cores
 from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import chunk_rows
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.pipelines.kinds import compose
+from scalebridge.pipelines.cases import Cases
 from scalebridge.pipelines.runs import claimed_run
 from scalebridge.pipelines.upscale import upscale
 from scalebridge.pipelines.workers import RunOptions
@@ -79,7 +79,7 @@ class Trivial:
 
 def scaling(study: Study, folder: Folder, counts: Sequence[int], repeats: int, options: RunOptions) -> Scaling:
     """Each size runs `repeats` times, in turn with the others, and its fastest run counts."""
-    study, layout = study.model_copy(update={"budget": 0}), compose(study).experiment.layout
+    study, layout = study.model_copy(update={"budget": 0}), Cases.of(study).experiment.layout
     counts = sorted(set(counts)) or _doublings(options.address)
     if min(counts[0], repeats) < 1:
         raise StudyError("worker counts and repeats must be at least 1")

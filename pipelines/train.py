@@ -28,6 +28,7 @@ from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.views import read_status
 from scalebridge.pipelines.evaluation import Evaluation, evaluate
+from scalebridge.pipelines.kinds import load_study_for
 from scalebridge.pipelines.ownership import Destination, require_absent
 from scalebridge.pipelines.physics.diffusion import darcy_of, on_pixels
 from scalebridge.pipelines.workers import RunOptions
@@ -104,8 +105,10 @@ def train(
 def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndarray]]:
     """The last realisations are the test set, those before them the validation set, the first ones the training set."""
     store, status = EnsembleStore(data), read_status(data)
-    settings_stored = with_current_keys(store.attributes["configuration"])
-    study = PorousStudy.model_validate(settings_stored) if settings_stored.get("physics") == "diffusion" else None
+    stored = with_current_keys(store.attributes["configuration"])
+    study = load_study_for("train", PorousStudy, stored, ()) if stored.get("physics") == "diffusion" else None
+    if study and (study.sweep or study.uncertain):
+        raise RefusedError(f"{data} holds a sweep or uncertain inputs, and a network is trained on one kind of cell")
     if study is None or not study.keeps_fields or len(study.shape) != 2:
         raise RefusedError(f"{data} holds no 2-D flux fields: make a training set with `scalebridge generate porous`")
     if not status.cases or status.cases[0].finished < status.realisations:

@@ -8,9 +8,9 @@ from typing import Any
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Execution
 from scalebridge.ensemble.experiment import Experiment
-from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.provenance import build
 from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
 from scalebridge.ensemble.schema import StoreSettings, fingerprint, prepare_store
@@ -25,6 +25,7 @@ class RunOptions:
     address: str | None = None
     retry_failed: bool = False
     progress: Progress | None = None
+    budget_progress: Progress | None = None
 
 
 class Workers:
@@ -36,8 +37,9 @@ class Workers:
         self.on_cluster = bool(self._address) or already_connected()
         self._runtime, self._spare = ExitStack(), list[Any]()
 
-    def require_room(self, experiment: Experiment, what: str, remedy: str) -> None:
-        count = 1 if self.on_cluster else self._execution.workers or 1
+    def require_room(self, experiment: Experiment, what: str, remedy: str, beside: bool = False) -> None:
+        """A job `beside` the main one takes fewer workers if need be."""
+        count = 1 if self.on_cluster or beside else self._execution.workers or 1
         require_memory(count * _bytes_of(experiment), f"{what} with {count} worker{'s' * (count > 1)}", remedy, count)
 
     def cores(self) -> int:
@@ -49,7 +51,8 @@ class Workers:
 
     def fitting(self, experiment: Experiment) -> int:
         """How many solve it side by side on this machine."""
-        room = (usable_memory(usable_cores()) - _RAY_BYTES) // _bytes_of(experiment)
+        started = _RAY_BYTES + len(self._spare) * INTERPRETER_BYTES if self._spare else 0
+        room = (usable_memory(usable_cores()) + started - _RAY_BYTES) // _bytes_of(experiment)
         wanted = usable_cores() if self._execution.workers is None else self._execution.workers
         return max(min(wanted, room), 1)
 
@@ -61,7 +64,8 @@ class Workers:
         self, job: Job, place: str, identity: dict[str, Any], realisations: int, progress: Progress | None
     ) -> tuple[EnsembleStore, RunRecord]:
         """Into a small store under `place` in the job's folder, which is named after what its solves depend on."""
-        folder: Folder = open_folder(f"{job.folder}/{place}/{fingerprint(identity)[:12]}")
+        identity = identity | {"build": build()}
+        folder = open_folder(f"{job.folder}/{place}/{fingerprint(identity)[:12]}")
         store = prepare_store(folder, job.experiment.layout, StoreSettings(identity, {}, realisations, chunk=1))
         return store, self.fill(Job(job.experiment, job.folder, job.driver, folder), realisations, progress)
 
@@ -78,11 +82,13 @@ class Workers:
     def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
         count = self._execution.workers
         self._connect(count or usable_cores())
-        from scalebridge.cluster.pool import ActorPool
+        from scalebridge.cluster.pool import ActorPool, dismiss
         from scalebridge.cluster.preflight import check_nodes
 
         if not self.on_cluster:
             count = self.fitting(job.experiment) if count is None or job.beside else count
+            self._spare[:], surplus = self._spare[:count], self._spare[count:]
+            dismiss(surplus)
         elif not self._spare:
             check_nodes(job.folder, job.driver)
         yield from ActorPool(job, tasks, count, self._execution.hang_after, self._spare).receipts()

@@ -24,6 +24,9 @@ class Errors(NamedTuple):
     """By how much the mean is too high, where the source has a direction."""
     scatter: np.ndarray
 
+    def with_scatter(self, more: np.ndarray) -> "Errors":
+        return self._replace(scatter=np.hypot(self.scatter, more))
+
 
 @dataclass(frozen=True)
 class Part:
@@ -97,10 +100,23 @@ def _part(errors: Errors, column: int) -> Part:
     return Part(hypot(bias or 0, scatter), bias, scatter)
 
 
+def to_the_limit(order: float, of_the_better: bool) -> float:
+    """Richardson's: the error of one of two results a factor of two apart, over the worse one less the better."""
+    return (1 if of_the_better else 2**order) / (2**order - 1)
+
+
+def over(differences: np.ndarray, sizes: np.ndarray, or_else: np.ndarray) -> np.ndarray:
+    """Relative to the sizes that are not zero."""
+    sizes = np.where(sizes > 0, sizes, or_else)
+    return np.divide(differences, sizes, out=np.zeros_like(differences), where=sizes > 0)
+
+
 def from_repeats(biases: np.ndarray, scatters: Sequence[np.ndarray], least: float) -> Errors:
-    """Each array is (repeats, parameters). The mean of the biases is itself uncertain."""
+    """Each is (repeats, parameters), and relative. The biases' mean is itself uncertain, and at most the whole."""
     variance = biases.var(axis=0, ddof=1) / len(biases) if len(biases) > 1 else biases[0] ** 2
-    return Errors(biases.mean(axis=0), np.sqrt(variance + sum((each**2).mean(axis=0) for each in scatters) + least**2))
+    return Errors(
+        biases.mean(axis=0).clip(max=1), np.sqrt(variance + sum((each**2).mean(axis=0) for each in scatters) + least**2)
+    )
 
 
 def from_gaps(

@@ -30,7 +30,7 @@ class SizeError:
 
         One wide open block does little for the whole, so they count nearly by their logarithm, which may not exist.
         """
-        relative = {divisor: 2 * (values - whole) / (values + whole) for divisor, values in blocks.items()}
+        relative = {divisor: 2 - 4 * whole / (values + whole) for divisor, values in blocks.items()}
         return cls(_scatter(relative, counts), float(relative[min(blocks)].mean()) if drifts else 0.0)
 
     @property
@@ -51,3 +51,8 @@ class SizeError:
 def _scatter(relative: Mapping[int, np.ndarray], counts: Mapping[int, int]) -> float:
     """Blocks that are correlated understate it, so the size that gives the largest counts."""
     return max(float(values.std(ddof=1) / np.sqrt(counts[divisor])) for divisor, values in relative.items())
+
+
+def scatter_of_the_whole(volumes: float, overlap: float) -> float:
+    """Over the scatter of its windows, which are so many times smaller, and hide some of theirs by overlapping."""
+    return float(1 / np.sqrt(volumes * (1 - overlap)))

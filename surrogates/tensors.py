@@ -50,3 +50,19 @@ def with_exact_zeros(tensors: np.ndarray, resolution: float) -> tuple[np.ndarray
     singular = values[:, 0] <= resolution * values[:, -1]
     tensors[singular] = matrix_function(lambda each: each * (each > resolution * each[:, -1:]), tensors[singular])
     return to_entries(tensors), singular
+
+
+def mean_tensor(rows: np.ndarray, isotropic_in: int) -> np.ndarray:
+    """Also over all directions, if the rows are matrices or diagonals in so many dimensions."""
+    mean = rows.mean(axis=0)
+    if set(mean.shape) != {isotropic_in}:
+        return mean
+    return np.full(isotropic_in, mean.mean()) if mean.ndim == 1 else np.eye(isotropic_in) * mean.trace() / isotropic_in
+
+
+def with_diagonal(tensor: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """A matrix with its rows and columns scaled to this diagonal; or just that, for one given by its diagonal."""
+    if tensor.ndim == 1:
+        return diagonal
+    ratios = np.divide(diagonal, tensor.diagonal(), out=np.ones_like(diagonal), where=tensor.diagonal() > 0)
+    return tensor * np.sqrt(np.outer(ratios, ratios))

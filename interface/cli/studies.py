@@ -1,7 +1,6 @@
 """Commands that run studies and read their folders."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,12 +19,11 @@ from scalebridge.cli.common import (
     working,
 )
 from scalebridge.cli.terminal import print_budget, print_table, say
-from scalebridge.formatting import number, population_rows, spread
+from scalebridge.formatting import number, sensitivity_rows, spread
 
 if TYPE_CHECKING:
     from scalebridge.ensemble.views import Status
     from scalebridge.pipelines.results import Upscaling
-from scalebridge.tables import publish_beside_others
 
 app = typer.Typer()
 _MOST_COLUMNS = 4
@@ -68,31 +66,6 @@ def generate(
 
 
 @app.command()
-def calibrate(
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV or a workbook, with a row for each specimen.")],
-    out: Out = None,
-    column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Any positive quantity. Default: the elastic moduli.")
-    ] = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Treat each value of this column apart.")] = None,
-    noise: Annotated[float, typer.Option(help="Relative standard deviation of one measurement.")] = 0.0,
-    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet, if several hold specimens.")] = None,
-    sets: Sets = None,
-    as_json: Json = False,
-) -> None:
-    """Distributions and characteristic values from a lab table."""
-    with working():
-        result = scalebridge.calibrate(table, out, sets or (), column=column, by=by, noise=noise, sheet=sheet)
-        out = out or publish_beside_others(result, default_folder(table))
-    if as_json:
-        print_json(result.summary())
-        return
-    header, *rows = population_rows(result)
-    print_table(header, rows)
-    say(*result.notes(), f"Report: {out}/report.html")
-
-
-@app.command()
 def status(folder: RunFolder, as_json: Json = False) -> None:
     """Show how far a run has come, also while it is going."""
     with working():
@@ -106,20 +79,6 @@ def report(folder: RunFolder, as_json: Json = False) -> None:
     with working():
         path = scalebridge.report(folder)
     print_json({"report": path}) if as_json else say(f"Report: {path}")
-
-
-@app.command()
-def export(
-    folder: RunFolder,
-    out: Annotated[Path, typer.Option(metavar="CSV", help="A file that does not exist yet.")],
-    samples: Annotated[int, typer.Option(help="Draws for each case.")] = 10_000,
-    seed: int = 0,
-    as_json: Json = False,
-) -> None:
-    """Write draws from a saved posterior as CSV."""
-    with working():
-        scalebridge.export(folder, out, samples, seed)
-    print_json({"csv": str(out), "samples": samples}) if as_json else say(f"Wrote {out}")
 
 
 @app.command()
@@ -153,6 +112,9 @@ def print_posterior(result: "Upscaling") -> None:
     print_table(header, rows)
     say("Each is a mean ± the scatter between specimens. The means are uncertain by:")
     print_budget(result.budgets(), result.case_dimension)
+    if indices := sensitivity_rows(result):
+        print_table(indices[0], indices[1:])
+        say("These are Sobol indices: shares of the scatter's variance. The report has their intervals.", "")
     say(*result.notes())
 
 

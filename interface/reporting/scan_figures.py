@@ -109,7 +109,7 @@ class ScanFigures:
             places = [-np.log2(divisor) for divisor in sorted(blocks, reverse=True)]
             axis.plot(
                 [*places, 0],
-                [*(blocks[each].mean() for each in sorted(blocks, reverse=True)), whole],
+                [*(np.ma.masked_invalid(blocks[each]).mean() for each in sorted(blocks, reverse=True)), whole],
                 "o-",
                 color=colour(1),
             )

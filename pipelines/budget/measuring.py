@@ -1,17 +1,21 @@
 """Solving a study's trials, and reading the errors of solver, resolution and size off them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf, prod
+from typing import Any
 
 import numpy as np
 
+from scalebridge.errors import InputError, RunFailed
 from scalebridge.pipelines.budget.plan import Difference, Measure, Plan, plan_of
 from scalebridge.pipelines.budget.trials import TrialExperiment
+from scalebridge.pipelines.cases import Cases
 from scalebridge.pipelines.kinds import Composition
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.runs import Run
-from scalebridge.surrogates.budget import Errors, Remedy, from_repeats
+from scalebridge.surrogates.budget import Errors, Remedy, from_repeats, over
 
 Found = dict[str, tuple[Remedy, Errors] | str]
 Sizes = Callable[[np.ndarray], np.ndarray]
@@ -20,11 +24,13 @@ Sizes = Callable[[np.ndarray], np.ndarray]
 _REPEATS = {2**13: 8, 2**16: 4, inf: 2}
 """Up to so many voxels in a specimen."""
 _REPEATS_OF_A_MESH = 4
+# None of these may cost a study its posterior.
+_WITHOUT_A_BUDGET = (InputError, RunFailed, MemoryError)
 _MEASURED = ("solver", "resolution", "size")
 _FAILED = {
-    "solver": "the tighter solves failed",
-    "resolution": "the specimens are too coarse to tell, or have no other resolution",
-    "size": "specimens of another size cannot be made or solved",
+    "solver": "the tighter solves failed, or gave only zeros",
+    "resolution": "the specimens are too coarse to tell, blocked, or have no other resolution",
+    "size": "specimens of another size are blocked, or cannot be made or solved",
 }
 
 
@@ -37,7 +43,16 @@ class Trials:
     """Why the plan lacks a source."""
 
     @classmethod
-    def solved(cls, composition: Composition, run: Run) -> "Trials":
+    def of_cases(cls, cases: Cases, run: Run) -> list["Trials"]:
+        """For each. The cases of one composition share theirs."""
+        found: list[Trials] = []
+        for case in cases.listed:
+            swept = {key: case.swept[key] for key in cases.study.sweep}
+            found.append(found[-1] if case.own else cls._solved(case.composition, run, swept))
+        return found
+
+    @classmethod
+    def _solved(cls, composition: Composition, run: Run, swept: dict[str, Any]) -> "Trials":
         study, microstructure = composition.experiment.study, composition.microstructure
         if study.budget == 0:
             return cls(Plan(), {}, "`budget` is 0")
@@ -46,8 +61,11 @@ class Trials:
             return cls(plan, {}, "they are your simulator's own")
         usual = next(count for most, count in _REPEATS.items() if prod(microstructure.largest) <= most)
         repeats = study.budget or (_REPEATS_OF_A_MESH if any(trial.reseeded for trial in trials) else usual)
-        experiment = TrialExperiment.of(composition.experiment, microstructure, trials)
-        return cls(plan, run.solve_beside(experiment, "budget", repeats), absent)
+        experiment = TrialExperiment.of(composition.experiment, plan, microstructure.worker_bytes)
+        try:
+            return cls(plan, run.solve_for_budget(experiment, repeats, swept), absent)
+        except _WITHOUT_A_BUDGET as error:
+            return cls(Plan(), {}, f"the extra solves failed ({error or 'out of memory'})")
 
     def errors(self, case: int, parameters_of: Callable[[Arrays], np.ndarray], sizes: Sizes, own: np.ndarray) -> Found:
         """`parameters_of` gives a row for each row of outputs, and `own` are the sizes of the study's means."""
@@ -59,7 +77,8 @@ class Trials:
         solved = np.isfinite(first.reshape(*first.shape[:2], -1)).all(axis=2)
         values = np.full((*solved.shape, len(own)), np.nan)
         if solved.any():
-            values[solved] = parameters_of({name: each[solved] for name, each in outputs.items()})
+            with suppress(*_WITHOUT_A_BUDGET):
+                values[solved] = parameters_of({name: each[solved] for name, each in outputs.items()})
         for source, measure in self.plan.measures.items():
             errors = self._relative(measure, case, values, sizes)
             found[source] = (measure.remedy, Errors(*(own * each for each in errors))) if errors else _FAILED[source]
@@ -69,14 +88,13 @@ class Trials:
         trials = self.plan.trials
         used = [trials.index(trial) for each in (*measure.biases, *measure.scatters) for trial in each[:2]]
         values = values[:, np.isfinite(values[used]).all(axis=(0, 2))]
-        if not values.size:
+        if not values[used].any():
             return None
 
         def relative(difference: Difference) -> np.ndarray:
             first, second = (values[trials.index(trial)] for trial in difference[:2])
             weight = difference.weight[case] if isinstance(difference.weight, Sequence) else difference.weight
-            size = np.where(sizes(first) > 0, sizes(first), sizes(second))
-            return weight * np.divide(first - second, size, out=np.zeros_like(first), where=size > 0)
+            return weight * over(first - second, sizes(first), sizes(second))
 
         biases = np.sum([relative(each) for each in measure.biases], axis=0)
         return from_repeats(biases, [relative(each) for each in measure.scatters], measure.least)

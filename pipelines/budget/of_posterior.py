@@ -23,9 +23,9 @@ def with_budget(
     trials: Trials,
     case: int,
     evidence_of: Callable[[Arrays], Evidence],
-    independent: int | None,
+    of_source: float,
 ) -> Case:
-    """`independent` is how many specimens that share no material there can be, if that is limited."""
+    """`of_source` is the microstructure's `scatter_of_source`."""
     parameters, statistics = evidence.parameters, result.statistics | result.implied
     count, means = len(parameters.names), np.array([each.mean for each in statistics.values()])
     spreads = np.array([each.std for each in statistics.values()])
@@ -39,9 +39,9 @@ def with_budget(
 
     own = sizes(means[None])
     found = trials.errors(case, lambda outputs: np.nan_to_num(reported(_inverted(evidence_of(outputs)))), sizes, own)
-    if independent and not isinstance(size := found["size"], str):
+    if not isinstance(size := found["size"], str):
         remedy, errors = size
-        found["size"] = remedy, errors._replace(scatter=np.hypot(errors.scatter, spreads / np.sqrt(independent)))
+        found["size"] = remedy, errors.with_scatter(of_source * spreads)
     sampled = [each.mean_error for each in result.diagnostics.knowledge.values()]
     found["sampling"] = "one realisation shows no scatter"
     if None not in sampled:

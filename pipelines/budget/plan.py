@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import sqrt
+from math import prod, sqrt
 from typing import Literal, NamedTuple
 
 from scalebridge.configs.base import Study
+from scalebridge.geometry.image import MOST_EXTRA_VOXELS
 from scalebridge.pipelines.budget.variations import Changes, Variations, variations_of
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.surrogates.budget import Remedy
+from scalebridge.surrogates.budget import Remedy, to_the_limit
 
 Specimens = Literal["own", "small", "large", "uniform", "typical", "lower", "upper"]
 """`small` and `large` are a microstructure's `two_sizes`. `lower` and `upper` end the interval of a scan's limit."""
 
-_TIGHTER = 100
+_TIGHTER, _MESHES_KEPT = 100, 1.5
 # The coarser mesh overstates what resolving the spheres costs. With this share of it, meshes of 470,000 bars agree.
 _SHARE_OF_THE_COARSER = 0.7
 _DEVIATIONS_IN_AN_INTERVAL = 2 * 1.645
@@ -49,6 +50,8 @@ class Measure:
 @dataclass(frozen=True)
 class Plan:
     measures: dict[str, Measure] = field(default_factory=dict)
+    growth: float = 1.0
+    """The memory of the largest solve, over that of the study's own."""
 
     @property
     def trials(self) -> list[Trial]:
@@ -58,13 +61,17 @@ class Plan:
 
 
 def plan_of(study: Study, microstructure: Microstructure) -> Plan:
-    study = _with(study, {"fields": False} if hasattr(study, "fields") else {})
+    """At the means of any uncertain inputs."""
+    study = _with(study, {"uncertain": {}} | ({"fields": False} if hasattr(study, "fields") else {}))
     variations = variations_of(study)
     plain = _with(study, (variations and variations.plain) or {})
     measures = {"solver": _solver(study, plain)} if hasattr(study, "tolerance") else {}
     if variations:
         measures |= {"resolution": _resolution(plain, variations), "size": _size(plain, variations, microstructure)}
-    return Plan(measures)
+    if variations and variations.is_mesh:
+        return Plan(measures, 8 if variations.can_refine else _MESHES_KEPT)
+    shape = microstructure.largest
+    return Plan(measures, min(2 ** len(shape), max(MOST_EXTRA_VOXELS / prod(shape), 1)))
 
 
 def _with(study: Study, changes: Changes) -> Study:
@@ -79,11 +86,6 @@ def _solver(study: Study, plain: Study) -> Measure:
     return Measure(Remedy(key, f"lower `{key}`"), [tighter], least=tolerance)
 
 
-def _to_the_limit(order: float, of_the_better: bool) -> float:
-    """Richardson's: the error of one of two results, over the worse one less the better."""
-    return (1 if of_the_better else 2**order) / (2**order - 1)
-
-
 def _other_resolution(study: Study, variations: Variations) -> Study:
     return _with(study, variations.scaled(2 if variations.can_refine else 0.5)) if variations.scaled else study
 
@@ -94,7 +96,7 @@ def _resolution(study: Study, variations: Variations) -> Measure:
         ends = [Difference(typical, lower, 0.5), Difference(typical, upper, 0.5)]
         return Measure(variations.resolution, ends, [Difference(upper, lower, 1 / _DEVIATIONS_IN_AN_INTERVAL)])
     own, other = (Trial(each, reseeded=variations.is_mesh) for each in (study, _other_resolution(study, variations)))
-    weight = _to_the_limit(variations.resolution_order, not variations.can_refine)
+    weight = to_the_limit(variations.resolution_order, not variations.can_refine)
     seeds = [Difference(Trial(study), own, sqrt(0.5))] * variations.is_mesh
     return Measure(variations.resolution, [Difference(own, other, weight if variations.can_refine else -weight)], seeds)
 
@@ -102,7 +104,7 @@ def _resolution(study: Study, variations: Variations) -> Measure:
 def _size(study: Study, variations: Variations, microstructure: Microstructure) -> Measure:
     """Both sizes have the same resolution of their structure, which is the coarser of the two that are solved."""
     cases = range(max(len(microstructure.labels), 1))
-    weights = [_to_the_limit(variations.size_order, not microstructure.can_double(case)) for case in cases]
+    weights = [to_the_limit(variations.size_order, not microstructure.can_double(case)) for case in cases]
     other = _other_resolution(study, variations)
     coarse, fine = (study, other) if variations.can_refine else (other, study)
     if not variations.is_mesh:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from scalebridge.configs.base import Study
 from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Layout, Solve
 from scalebridge.errors import InputError
-from scalebridge.geometry.image import MOST_EXTRA_VOXELS, VoxelImage
-from scalebridge.pipelines.budget.plan import Specimens, Trial
+from scalebridge.geometry.image import VoxelImage
+from scalebridge.pipelines.budget.plan import Plan, Specimens, Trial
 from scalebridge.pipelines.experiment import StudyExperiment
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, in_batches, one_by_one
 from scalebridge.solvers.errors import NotConvergedError
+from scalebridge.surrogates.tensors import mean_tensor
 
 _MOST_TOGETHER, _PARTS_OF_A_CHUNK = 8, 16
 _ALIKE_IN_ALL_CASES = ("uniform", "typical", "lower", "upper")
@@ -34,15 +34,14 @@ class TrialExperiment:
     layout: Layout
 
     @classmethod
-    def of(cls, study: StudyExperiment, microstructure: Microstructure, trials: Sequence[Trial]) -> "TrialExperiment":
-        own, cases = study.layout, {"study_case": study.layout.cases}
+    def of(cls, study: StudyExperiment, plan: Plan, scan_bytes: int) -> "TrialExperiment":
+        own, trials, cases = study.layout, plan.trials, {"study_case": study.layout.cases}
         outputs = {
             name: replace(output, dimensions=cases | dict(output.dimensions), partial=True)
             for name, output in own.outputs.items()
             if not (output.is_field or output.is_note)
         }
-        growth = min(2 ** len(microstructure.largest), max(MOST_EXTRA_VOXELS / prod(microstructure.largest), 1))
-        needed = microstructure.worker_bytes + int(growth * (own.worker_bytes - microstructure.worker_bytes))
+        needed = scan_bytes + int(plan.growth * (own.worker_bytes - scan_bytes))
         names = [_in_words(trial, study.study) for trial in trials]
         layout = Layout(outputs, 1, "trial", {"trial": names}, needed, uneven=True)
         return cls(study, trials, int(np.clip(own.chunk // _PARTS_OF_A_CHUNK, 1, _MOST_TOGETHER)), layout)
@@ -62,28 +61,22 @@ class TrialExperiment:
         microstructure = own if getattr(study, "image", None) else self.study.microstructure(study)
         solve = _solve_for(trial.specimens, self.study.physics(study, microstructure))
         means = {name: np.full(output.shape, np.nan) for name, output in self.layout.outputs.items()}
+        # Most of the scatter between a few specimens is in direction.
+        isotropic_in = len(microstructure.largest) * microstructure.is_isotropic
         is_shared = trial.specimens in _ALIKE_IN_ALL_CASES
         numbers = [repeat] if is_shared else range(repeat * self.together, (repeat + 1) * self.together)
         for case in range(1 if is_shared else self.study.layout.cases):
             with suppress(InputError, NotConvergedError):
                 found = solve([each for n in numbers for each in _drawn(microstructure, trial.specimens, case, n)])
                 for name, values in means.items():
-                    values[slice(None) if is_shared else case] = _mean(found[name], microstructure)
+                    values[slice(None) if is_shared else case] = mean_tensor(found[name], isotropic_in)
         return means
 
 
 def _in_words(trial: Trial, study: Study) -> str:
-    own = study.settings()
+    own = study.model_copy(update={"uncertain": {}}).settings()
     changes = [f"{key}={value}" for key, value in trial.study.settings().items() if own.get(key) != value]
     return ", ".join([f"{trial.specimens} specimens", *changes, *["another mesh seed"] * trial.reseeded])
-
-
-def _mean(values: np.ndarray, microstructure: Microstructure) -> np.ndarray:
-    """Also over the axes, where they are alike: most of the scatter between a few specimens is in direction."""
-    mean, dimensions = values.mean(axis=0), len(microstructure.largest)
-    if not microstructure.is_isotropic or set(mean.shape) != {dimensions}:
-        return mean
-    return np.full(dimensions, mean.mean()) if mean.ndim == 1 else np.eye(dimensions) * mean.trace() / dimensions
 
 
 def _reseeded(study: Study, repeat: int) -> Study:

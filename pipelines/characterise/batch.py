@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,14 @@ from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.resources import usable_threads
 from scalebridge.ensemble.runner import Progress, RunRecord
+from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.worker import Job
 from scalebridge.errors import InputError, RunFailed
 from scalebridge.pipelines.characterise.request import Property, Request
 from scalebridge.pipelines.characterise.results import Characterisation, Failure, Scan, Solved
-from scalebridge.pipelines.characterise.solves import ScanExperiment, Task, tasks_of
+from scalebridge.pipelines.characterise.solves import ScanExperiment, Task, block_tasks, content_of
 from scalebridge.pipelines.characterise.survey import Survey, divided, survey
-from scalebridge.pipelines.ownership import Destination
+from scalebridge.pipelines.ownership import Destination, Input
 from scalebridge.pipelines.scans import READING_BYTES
 from scalebridge.pipelines.workers import RunOptions, Workers
 from scalebridge.readers.scans import ImageSource
@@ -42,6 +44,7 @@ class _Planned:
     survey: Survey | None = None
     tasks: list[Task] = field(default_factory=list)
     inputs: dict[Property, dict[str, Any]] = field(default_factory=dict)
+    contents: dict[tuple[Property, float], str] = field(default_factory=dict)
     counts: dict[Property, dict[int, int]] = field(default_factory=dict)
     """Of the blocks, for each divisor."""
     worker_bytes: int = 0
@@ -53,8 +56,8 @@ class _Planned:
         try:
             with memory_errors():
                 yield
-        except (InputError, RunFailed) as error:
-            self.failures[what] = Failure(str(error), isinstance(error, InputError))
+        except (InputError, RunFailed, MemoryError) as error:
+            self.failures[what] = Failure(str(error) or "out of memory", isinstance(error, InputError))
 
 
 def characterise(
@@ -70,9 +73,9 @@ def characterise(
     plans = [_planned(name, source, request, folder) for name, source in _named(sources).items()]
     if not any(plan.survey for plan in plans):
         raise InputError("; ".join(plan.failures["scan"].message for plan in plans[:3]))
-    inputs = {f"{plan.name} for {name}": own for plan in plans for name, own in plan.inputs.items()}
+    inputs = {f"{kind} {fingerprint(own)[:16]}": plan.name for plan in plans for kind, own in plan.inputs.items()}
     figures = [figure_name(place, name) for place in range(len(plans)) for name in FIGURES]
-    destination = Destination(folder, "characterise", inputs, figures=figures)
+    destination = Destination(folder, "characterise", inputs, figures=figures, changes=partial(_lost, plans))
     destination.require_free()
     total, before, scans, records = sum(len(plan.tasks) for plan in plans), 0, [], []
 
@@ -86,7 +89,7 @@ def characterise(
             for plan in plans:
                 properties: dict[Property, Solved] = {}
                 if plan.tasks:
-                    experiment = ScanExperiment(plan.source, request, plan.tasks, plan.worker_bytes)
+                    experiment = ScanExperiment(plan.source, request, plan.tasks, plan.contents, plan.worker_bytes)
                     own = 1 if workers.on_cluster else max(threads // workers.fitting(experiment), 1)
                     job = Job(replace(experiment, threads=own), folder, driver)
                     with plan.recording("scan"):
@@ -142,8 +145,16 @@ def _planned(name: str, source: ImageSource, request: Request, folder: Folder) -
             continue
         with plan.recording(kind):
             image, reading = command.read(source)
-            plan.inputs[kind] = dict(command.destination(folder, image, reading).input or {})
-            plan.tasks += tasks_of(kind, image, plan.survey, command.choice.is_range)
+            solved = dict(
+                command.destination(
+                    folder, replace(image, unit=image.unit if command.needs_unit else None), reading
+                ).input
+                or {}
+            )
+            plan.inputs[kind] = {key: value for key, value in solved.items() if key not in ("voxel", "pore")}
+            contents = {0.0: content_of(image)} | _moved(source, request, kind, plan.survey)
+            plan.contents |= {(kind, moved): content for moved, content in contents.items()}
+            plan.tasks += [Task(kind, moved) for moved in contents] + block_tasks(kind, image)
             plan.counts[kind] = {each: len(divided(image, each)) for each in {task.divisor for task in plan.tasks}}
             needed = command.peak_bytes(image) + READING_BYTES * prod(plan.survey.shape)
             plan.worker_bytes = max(plan.worker_bytes, needed)
@@ -151,16 +162,33 @@ def _planned(name: str, source: ImageSource, request: Request, folder: Folder) -
     return plan
 
 
+def _moved(source: ImageSource, request: Request, kind: Property, survey: Survey) -> dict[float, str]:
+    """What is read with the threshold a step to either side, if that changes anything and leaves both phases."""
+    greys = survey.greys
+    if greys and len(set(greys.porosities)) > 1 and request.commands(1)[kind].choice.is_range:
+        moves = {step: request.with_threshold_moved(step).commands(1)[kind] for step in (-greys.step, greys.step)}
+        with suppress(InputError):
+            return {step: content_of(command.read(source)[0]) for step, command in moves.items()}
+    return {}
+
+
+def _lost(plans: Sequence[_Planned], earlier: Input, now: Input) -> str:
+    """The earlier results that these scans and options would not give again."""
+    unread = {plan.name for plan in plans if not plan.survey}
+    names = dict.fromkeys(name for key, name in earlier.items() if key not in now)
+    words = [f"{name} cannot be read now" if name in unread else f"{name} is missing, or has changed" for name in names]
+    return "; ".join(words[:3]) + ", or its options have" * bool(names.keys() - unread)
+
+
 def _solved(
     plan: _Planned, request: Request, job: Job, workers: Workers, progress: Progress
 ) -> tuple[dict[Property, Solved], RunRecord]:
     assert plan.survey
-    greys = plan.survey.greys
     identity = {
         "kind": "scan",
         "inputs": plan.inputs,
         "tasks": plan.tasks,
-        "greys": greys and [greys.thresholds, greys.porosities],
+        "contents": list(plan.contents.values()),
         "settings": [request.tolerance, request.resolution],
     }
     store, record = workers.fill_beside(job, "solves", identity, len(plan.tasks), progress)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from scalebridge.errors import InputError
-from scalebridge.names import Resolution, ScanBoundary, require_choice
+from scalebridge.names import ElasticBoundary, Resolution, ScanBoundary, require_choice
 from scalebridge.pipelines.on_image import OnImage
 from scalebridge.pipelines.permeability import ImageFlow
 from scalebridge.pipelines.stiffness import ImageSolid
@@ -13,12 +13,23 @@ from scalebridge.pipelines.stokes import ImageStokes
 from scalebridge.readers.materials import TypedPhase, young_and_poisson
 from scalebridge.readers.scans import ImageOptions
 from scalebridge.readers.segmentation import PhaseChoice
+from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.solvers.voxel.elasticity.solid import Solid
+from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 Property = Literal["diffusion", "stokes", "stiffness"]
 Commands = dict[Property, OnImage[Any]]
 
 
-@dataclass(frozen=True)
+def pores_of(chosen: PhaseChoice, phases: Mapping[float, TypedPhase]) -> PhaseChoice | None:
+    """Unless they are chosen, the void phases."""
+    if not phases or chosen.labels or chosen.is_range:
+        return chosen
+    voids = [label for label, phase in phases.items() if not young_and_poisson(phase)[0]]
+    return PhaseChoice(voids) if voids else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Request:
     pores: PhaseChoice | None
     """None for a solid whose phases are all given, and none of them void."""
@@ -31,14 +42,6 @@ class Request:
     """None is each command's own."""
     resolution: Resolution
 
-    @classmethod
-    def of(cls, pores: PhaseChoice, phases: Mapping[float, TypedPhase], *others: Any) -> "Request":
-        """Unless they are chosen, the pores are the void phases."""
-        if phases and not (pores.labels or pores.is_range):
-            voids = [label for label, phase in phases.items() if not young_and_poisson(phase)[0]]
-            return cls(PhaseChoice(voids) if voids else None, phases, *others)
-        return cls(pores, phases, *others)
-
     def __post_init__(self) -> None:
         require_choice("boundary", self.boundary, ScanBoundary)
         if self.phases and self.solid is not None:
@@ -46,15 +49,33 @@ class Request:
         self.commands(1)
 
     def commands(self, threads: int) -> Commands:
-        commands, tolerance, rest = Commands(), self.tolerance, (threads, False, self.resolution)
-        if pores := self.pores:
-            flow = pores, self.options, self.boundary, self.axes
-            commands["diffusion"] = ImageFlow.of(*flow, "auto", {}, 1e-4 if tolerance is None else tolerance, *rest)
-            commands["stokes"] = ImageStokes.of(*flow, 1e-3 if tolerance is None else tolerance, *rest)
+        commands, pores, options, resolution = Commands(), self.pores, self.options, self.resolution
+
+        def tolerance(usual: float) -> float:
+            return usual if self.tolerance is None else self.tolerance
+
+        if pores:
+            commands["diffusion"] = ImageFlow.of(
+                pores,
+                options,
+                self.boundary,
+                self.axes,
+                "auto",
+                {},
+                tolerance(Darcy().solver.tolerance),
+                threads,
+                False,
+                resolution,
+            )
+            commands["stokes"] = ImageStokes.of(
+                pores, options, self.boundary, self.axes, tolerance(Stokes.tolerance), threads, False, resolution
+            )
         if self.phases or self.solid is not None:
-            body = self.phases, self.solid, PhaseChoice() if self.phases or not pores else pores, self.options
-            walls: Any = "mixed" if self.boundary == "sealed" else self.boundary
-            commands["stiffness"] = ImageSolid.of(*body, walls, 1e-4 if tolerance is None else tolerance, *rest)
+            voids = PhaseChoice() if self.phases or not pores else pores
+            walls: ElasticBoundary = "periodic" if self.boundary == "periodic" else "mixed"
+            commands["stiffness"] = ImageSolid.of(
+                self.phases, self.solid, voids, options, walls, tolerance(Solid.tolerance), threads, False, resolution
+            )
         return commands
 
     def for_blocks(self) -> "Request":
@@ -62,5 +83,6 @@ class Request:
         return replace(self, boundary="sealed", resolution="off")
 
     def with_threshold_moved(self, outwards: float) -> "Request":
-        assert self.pores
+        if not (outwards and self.pores):
+            return self
         return replace(self, pores=self.pores.widened(outwards), resolution="off")

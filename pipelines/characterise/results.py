@@ -33,7 +33,7 @@ class Solved:
     moved: np.ndarray
     """The `value` with the threshold one step towards less pore and one towards more; empty if it was not moved."""
     blocks: dict[int, np.ndarray]
-    """The `value` of blocks, for each divisor of the edge."""
+    """The `value` of blocks, for each divisor of the edge. It is infinite where no wall resists a flow."""
     size_error: SizeError | None
 
     @classmethod
@@ -59,7 +59,7 @@ class Solved:
             zip(*tasks, strict=True),
         )
         blocks = {divisor: values[np.equal(divisors, divisor)] for divisor in sorted(set(divisors) - {1})}
-        blocks = {divisor: each for divisor, each in blocks.items() if np.isfinite(each).all()}
+        blocks = {divisor: each for divisor, each in blocks.items() if not np.isnan(each).any()}
         size_error = (
             SizeError.of(values[0], blocks, counts, boundary != "periodic") if 2 in blocks and values[0] else None
         )
@@ -106,7 +106,7 @@ class Solved:
 
 
 def _value(name: Property, tensor: np.ndarray) -> float:
-    known = tensor.diagonal()[np.isfinite(tensor.diagonal())]
+    known = tensor.diagonal()[~np.isnan(tensor.diagonal())]
     if not known.size:
         return np.nan
     return nearest_isotropic(tensor).E if name == "stiffness" else float(known.mean())

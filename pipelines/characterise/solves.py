@@ -1,17 +1,17 @@
 """The solves of one scan as an experiment for the runner, with a realisation for each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scalebridge.ensemble.errors import memory_errors
+from scalebridge.ensemble.errors import RefusedError, memory_errors
 from scalebridge.ensemble.experiment import Layout, Output, Solve
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.characterise.request import Property, Request
-from scalebridge.pipelines.characterise.survey import Survey, divided
+from scalebridge.pipelines.characterise.survey import divided
 from scalebridge.pipelines.physics.base import Values, one_by_one
 from scalebridge.pipelines.stiffness import ImageStiffness
 from scalebridge.readers.scans import ImageSource, ScanReading
@@ -32,11 +32,13 @@ class Task(NamedTuple):
     block: int = 0
 
 
-def tasks_of(name: Property, image: VoxelImage, survey: Survey, by_threshold: bool) -> list[Task]:
+def content_of(image: VoxelImage) -> str:
+    return image.digest(range(256))
+
+
+def block_tasks(name: Property, image: VoxelImage) -> list[Task]:
     """Of a quarter's edge, only some of the blocks are solved."""
-    tasks, greys = [Task(name)], survey.greys
-    if by_threshold and greys and len(set(greys.porosities)) > 1:
-        tasks += [Task(name, way * greys.step) for way in (-1, 1)]
+    tasks = []
     for divisor in _SOLVED_DIVISORS:
         count = len(divided(image, divisor))
         chosen = np.sort(np.random.default_rng(0).permutation(count)[:_MOST_BLOCKS]).tolist()
@@ -49,6 +51,8 @@ class ScanExperiment:
     source: ImageSource
     request: Request
     tasks: Sequence[Task]
+    contents: Mapping[tuple[Property, float], str]
+    """What was read for each property and move of the threshold, when the tasks were planned."""
     worker_bytes: int
     threads: int = 1
 
@@ -59,8 +63,10 @@ class ScanExperiment:
     def prepare(self) -> Solve:
         @lru_cache(maxsize=1)
         def read(name: Property, moved: float) -> tuple[VoxelImage, ScanReading]:
-            request = self.request.with_threshold_moved(moved) if moved else self.request
-            return request.commands(1)[name].read(self.source)
+            image, reading = self.request.with_threshold_moved(moved).commands(1)[name].read(self.source)
+            if content_of(image) != self.contents[name, moved]:
+                raise RefusedError("it has changed since the command started: repeat the command")
+            return image, reading
 
         @lru_cache(maxsize=1)
         def parts(name: Property, divisor: int) -> list[VoxelImage]:
@@ -68,14 +74,15 @@ class ScanExperiment:
 
         @memory_errors()
         def measure(number: int) -> Values:
-            (name, moved, divisor, block), request = self.tasks[number], self.request
+            name, moved, divisor, block = self.tasks[number]
+            request = self.request.with_threshold_moved(moved)
             image, reading = read(name, moved)
             if divisor > 1:
                 axes = request.axes or image.prismatic_axes()
                 image, reading = parts(name, divisor)[block], replace(reading, masked=False)
                 request = replace(request.for_blocks(), axes=axes)
-            elif moved:
-                request = request.with_threshold_moved(moved)
+                if name == "stokes" and image.labels.all():
+                    return {"tensor": np.diag(np.full(6, np.inf)), "along": np.full((6, 6), np.nan)}
             return _as_row(request.commands(self.threads)[name].solved(image, reading))
 
         return lambda case, numbers: one_by_one(measure)(numbers)
@@ -84,10 +91,12 @@ class ScanExperiment:
 def _as_row(result: Any) -> Values:
     tensor, along = np.full((2, 6, 6), np.nan)
     own = result.stiffness if isinstance(result, ImageStiffness) else result.k
-    count = len(own)
-    tensor[:count, :count], along[2, :count] = own, result.error
+    found = {"solver error": result.error}
     if not isinstance(result, ImageStiffness):
-        along[:2, :count] = result.connected_porosity, result.tortuosity
+        found |= {"connected porosity": result.connected_porosity, "tortuosity": result.tortuosity}
     if limit := result.extrapolated:
-        along[3:, :count] = limit.value, limit.lower, limit.upper
+        found |= {"extrapolated": limit.value, "lower": limit.lower, "upper": limit.upper}
+    tensor[: len(own), : len(own)] = own
+    for name, values in found.items():
+        along[ALONG.index(name), : len(own)] = values
     return {"tensor": tensor, "along": along}

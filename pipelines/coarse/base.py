@@ -13,6 +13,7 @@ from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model
 from scalebridge.surrogates.outliers import Outlier
 from scalebridge.surrogates.quantities import Quantities
+from scalebridge.surrogates.sensitivity import Inputs
 
 _CLOSER_FIT = Remedy("distribution", "set `distribution=realisations`, and lower `noise`")
 
@@ -52,6 +53,12 @@ class Evidence:
     engineering: Engineering = None
     """Whether the parameters K and G imply E and ν."""
     remarks: Remarks = field(default_factory=Remarks)
+    is_empty: str = ""
+    """Why there is nothing to fit, if that is so."""
+    named_by_user: bool = False
+    """The measurements are results in their own right."""
+    inputs: Inputs | None = None
+    """What the samples drew for any uncertain keys."""
     remedy: Remedy = _CLOSER_FIT
     """What lowers the model's misfit."""
 

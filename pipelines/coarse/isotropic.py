@@ -3,7 +3,6 @@
 import numpy as np
 
 from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
-from scalebridge.ensemble.errors import RefusedError
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.priors import marginal
 from scalebridge.pipelines.microstructures.base import Microstructure
@@ -29,10 +28,7 @@ class IsotropicSolid:
 
     def evidence(self, case: int, outputs: Arrays, numbers: np.ndarray) -> Evidence:
         moduli = np.column_stack([outputs["K"], outputs["G"]])
-        if self._only_case and not moduli.any():
-            raise RefusedError(
-                f"there is nothing to fit. The solid connects in none of the {len(numbers)} realisations."
-            )
+        is_loose = self._only_case and not moduli.any()
         return Evidence(
             parameters=self._moduli,
             prior=self._prior,
@@ -43,5 +39,6 @@ class IsotropicSolid:
             numbers=numbers,
             as_measured=moduli,
             exact=moduli,
+            is_empty=f"The solid connects in none of the {len(numbers)} realisations." * is_loose,
             engineering="drawn",
         )

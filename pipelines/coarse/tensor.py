@@ -6,7 +6,6 @@ import numpy as np
 
 from scalebridge.configs.base import FittedStudy, Prior, StudyError
 from scalebridge.configs.concrete import AnisotropicStudy
-from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Output
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.bricks import UnseenLoads
@@ -47,10 +46,7 @@ class UniformTensor:
 
     def evidence(self, case: int, outputs: Arrays, numbers: np.ndarray) -> Evidence:
         name, output, parameters = self._name, self._output, self._parameters
-        if self._only_case and output.resolution and not outputs[name].any():
-            raise RefusedError(
-                f"there is nothing to fit. All {len(numbers)} realisations are blocked in every direction."
-            )
+        is_blocked = self._only_case and output.resolution and not outputs[name].any()
         entries, blocked = with_exact_zeros(
             outputs[name].reshape(len(numbers), *(output.shape or (1,))), output.resolution
         )
@@ -64,6 +60,7 @@ class UniformTensor:
             noise_std=np.full(len(measured), self._noise),
             numbers=numbers,
             prior_key=name,
+            is_empty=f"All {len(numbers)} realisations are blocked in every direction." if is_blocked else "",
             as_measured=entries,
             exact=entries,
             remarks=_on_blocked(name, blocked) if output.resolution else Remarks(),

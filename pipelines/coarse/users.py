@@ -69,6 +69,7 @@ class _Function(ABC):
             noise_std=study.noise * np.array(sizes),
             numbers=numbers[usable],
             left_out=left_out,
+            named_by_user=isinstance(study, OwnStudy),
             exact=self._inverted(values, fitted),
             unseen=Unseen(tuple(names[~fitted].tolist()), values[:, ~fitted], lambda each: predicted(each)[:, ~fitted]),
             remedy=Remedy("coarse", "give a `coarse` model that follows the measurements more closely"),

@@ -46,9 +46,9 @@ class Microstructure(ABC):
     def two_sizes(self, case: int, number: int) -> TwoSizes:
         raise GeometryError("these specimens have one size only")
 
-    def independent(self, case: int) -> int | None:
-        """How many specimens that share no material there can be, if that is limited."""
-        return None
+    def scatter_of_source(self, case: int) -> float:
+        """Where all specimens are cut from one sample: the scatter between such samples, over that between them."""
+        return 0.0
 
     def material(self) -> VoxelImage:
         """The image that its specimens are cut from, or else a typical one of them."""

@@ -36,8 +36,10 @@ class FibreCells(Microstructure):
     def draw(self, case: int, realisation: int) -> FibreCell:
         fibres, rng = self._fibres, realisation_rng(self._seed, realisation)
         count = int(self._count + rng.random())
-        centres, radii = rng.random((count, 3)) * self._box, rng.uniform(*fibres.radius_range, count)
-        directions = random_directions(rng, count, fibres.axis, fibres.spread)
+        # Each from a stream of its own, so that a larger count only adds fibres.
+        places, sizes, turns = rng.spawn(3)
+        centres, radii = places.random((count, 3)) * self._box, sizes.uniform(*fibres.radius_range, count)
+        directions = random_directions(turns, count, fibres.axis, fibres.spread)
         return FibreCell(centres, directions, radii, self._length, self.largest)
 
     def two_sizes(self, case: int, number: int) -> TwoSizes:

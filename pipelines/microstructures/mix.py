@@ -58,7 +58,8 @@ class Mix(Microstructure):
 
     def remarks(self, case: int) -> Remarks:
         note = "The scatter is that of the grains' arrangement in this cube alone. Real batches also vary in their mix."
-        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, (note,))
+        notes = () if self._study.uncertain else (f"{note} Any key may have a `std`.",)
+        return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, notes)
 
 
 def _packed(radii: list[np.ndarray], shape: tuple[int, ...], rng: np.random.Generator) -> PeriodicCube:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scalebridge.configs.base import StudyError
+from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.porous import MOST_OBSTACLES, RandomObstacles, TwoScaleStudy, VoxelStudy
 from scalebridge.ensemble.experiment import realisation_rng
 from scalebridge.geometry.shapes import ObstacleCell, Obstacles, PoreCell, box_of, count_to_cover
@@ -43,11 +43,11 @@ class ObstacleCells(Microstructure):
         return float(missed.mean() ** self._obstacles.count)
 
     def draw(self, case: int, realisation: int) -> ObstacleCell | PoreCell:
-        return self._cell(_placed(self._obstacles, self._study.seed, realisation, self.largest), self.largest)
+        return self._cell(_placed(self._obstacles, self._study, realisation, self.largest), self.largest)
 
     def two_sizes(self, case: int, number: int) -> TwoSizes:
         study, shape, tiles = self._study, self.largest, 2 ** len(self.largest)
-        parts = [_placed(self._obstacles, study.seed, tiles * number + each, shape) for each in range(tiles)]
+        parts = [_placed(self._obstacles, study, tiles * number + each, shape) for each in range(tiles)]
         large = _joined(parts, shape, realisation_rng(study.seed, number, 1))
         if study.porosity is not None:
             # More of them overlap more often.
@@ -72,7 +72,7 @@ class GaussPointCells(Microstructure):
 
     def draw(self, case: int, realisation: int) -> ObstacleCell:
         study = self._study
-        placed = _placed(study.obstacles, study.seed, 0 if study.identical else realisation, self.largest)
+        placed = _placed(study.obstacles, study, 0 if study.identical else realisation, self.largest)
         return ObstacleCell(replace(placed, radii=self._factors[realisation] * placed.radii), self.largest)
 
     def spread(self, number: int) -> int:
@@ -80,7 +80,7 @@ class GaussPointCells(Microstructure):
 
     def two_sizes(self, case: int, number: int) -> TwoSizes:
         study, factor = self._study, self._factors[self.spread(number)]
-        placed = (_placed(study.obstacles, study.seed, 4 * number + each, self.largest) for each in range(4))
+        placed = (_placed(study.obstacles, study, 4 * number + each, self.largest) for each in range(4))
         parts = [replace(each, radii=factor * each.radii) for each in placed]
         large = _joined(parts, self.largest, realisation_rng(study.seed, number, 1))
         return TwoSizes(
@@ -93,9 +93,11 @@ def _joined(parts: list[Obstacles], shape: tuple[int, ...], rng: np.random.Gener
     return Obstacles(centres, np.concatenate([each.radii for each in parts]) / 2, parts[0].wrapped)
 
 
-def _placed(settings: RandomObstacles, seed: int, realisation: int, shape: tuple[int, ...]) -> Obstacles:
-    return Obstacles.random(
-        realisation_rng(seed, realisation), settings.count, settings.radius_range, box_of(shape), settings.wrapped
+def _placed(settings: RandomObstacles, study: Study, realisation: int, shape: tuple[int, ...]) -> Obstacles:
+    """Where the count varies, cells of one number share their obstacles."""
+    varies = getattr(study, "porosity", None) or "obstacles.count" in study.sweep
+    return (Obstacles.nested if varies else Obstacles.random)(
+        realisation_rng(study.seed, realisation), settings.count, settings.radius_range, box_of(shape), settings.wrapped
     )
 
 

@@ -12,15 +12,24 @@ from scalebridge.configs.concrete import PhaseImage
 from scalebridge.configs.porous import Scan
 from scalebridge.ensemble.experiment import realisation_rng
 from scalebridge.geometry.image import MOST_EXTRA_VOXELS, VoxelImage
-from scalebridge.geometry.windows import blocks, cube_shape, graded_sizes, has_open_window, random_window, window_shape
+from scalebridge.geometry.windows import (
+    blocks,
+    cube_shape,
+    graded_sizes,
+    has_open_window,
+    mean_overlap,
+    random_window,
+    window_shape,
+)
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure, TwoSizes
 from scalebridge.pipelines.scans import READING_BYTES, read_image
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.scans import ImageOptions
 from scalebridge.readers.segmentation import PhaseChoice, properties_of
+from scalebridge.surrogates.representative import scatter_of_the_whole
 
-_FEW_INDEPENDENT = 30
+_FEW_INDEPENDENT, _MOST_OVERLAP = 30, 0.9
 
 
 class _Material(NamedTuple):
@@ -95,7 +104,11 @@ class Windows(Microstructure):
         window = random_window(self._scan, large, realisation_rng(self._seed, number, max(large)))
         return TwoSizes(blocks(window, small), window)
 
-    def independent(self, case: int) -> int:
+    def scatter_of_source(self, case: int) -> float:
+        overlap = mean_overlap(self._scan.shape, self._shapes[case])
+        return scatter_of_the_whole(self._scan.count / prod(self._shapes[case]), min(overlap, _MOST_OVERLAP))
+
+    def _side_by_side(self, case: int) -> int:
         scan = self._scan
         return max(prod(np.floor_divide(scan.shape, self._shapes[case]).tolist()) * scan.count // scan.labels.size, 1)
 
@@ -110,9 +123,11 @@ class Windows(Microstructure):
             self.draw(case, 0)
 
     def remarks(self, case: int) -> Remarks:
-        fitting, notes = self.independent(case), [" ".join(self._said)]
+        fitting, notes = self._side_by_side(case), [" ".join(self._said)]
         if fitting < _FEW_INDEPENDENT:
             notes.append(f"Only {fitting} windows fit side by side, so they overlap and understate the spread.")
+        if mean_overlap(self._scan.shape, self._shapes[case]) > _MOST_OVERLAP:
+            notes.append("So the uncertainty lacks the scatter between scans, which `characterise` estimates.")
         return Remarks({"independent_windows": fitting}, tuple(notes))
 
 

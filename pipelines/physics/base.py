@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.solvers.errors import ProblemError
 from scalebridge.solvers.voxel.resolution.limit import extrapolate
 from scalebridge.solvers.voxel.resolution.probes import Probe
+from scalebridge.surrogates.tensors import with_diagonal
 
 Arrays = Mapping[str, np.ndarray]
 """For each output, a row for each specimen."""
@@ -21,6 +22,13 @@ Solve = Callable[[Sequence[Any]], Arrays]
 _VOXELS_IN_A_CHUNK = 2**19
 _LARGEST_CHUNK = 128
 _LARGEST_PICTURE = 512
+
+
+class Varied(NamedTuple):
+    """A specimen, with the study that holds its own draws of the uncertain inputs."""
+
+    study: Any
+    specimen: Any
 
 
 class Physics:
@@ -50,6 +58,12 @@ class Physics:
         """Do what all specimens share, once a worker."""
         return one_by_one(self.measure)
 
+    def prepare_varied(self, make: Callable[[Any], "Physics"]) -> Solve:
+        """For `Varied` specimens, whose physics is made from their study. Worth defining if a set-up takes long."""
+        return lambda varied: in_batches(
+            lambda own: make(own[0].study).prepare()([own[0].specimen]), 1, Varied._make, varied
+        )
+
     def extrapolated(self, image: VoxelImage, end: str) -> Values:
         """Like `measure`, for the shape that the voxels show, at the `lower` or `upper` end of its interval."""
         values, name = self.measure(image), next(iter(self.outputs))
@@ -58,8 +72,7 @@ class Physics:
         limit = self.probe and extrapolate(self.probe, image, diagonal, "quick")
         if not limit or limit.too_coarse.any():
             raise ProblemError("the error of this image's resolution cannot be told")
-        ratios = np.divide(getattr(limit, end), diagonal, out=np.ones_like(diagonal), where=diagonal > 0)
-        return {**values, name: tensor * (np.sqrt(np.outer(ratios, ratios)) if tensor.ndim == 2 else ratios)}
+        return {**values, name: with_diagonal(tensor, getattr(limit, end))}
 
     def check(self) -> None:
         """Refuse, before any long work, what cannot be solved."""

@@ -1,8 +1,9 @@
 """The paper's truss: a lattice of bars laid over a specimen, elastic or elasto-plastic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,7 @@ _COST_OF_AN_INCREMENT = 10
 _POOR_BALANCE = 0.02
 # The study's own, and the two of a repeat of its error budget.
 _shared_lattice = lru_cache(maxsize=3)(build_lattice)
+_shared_cutter = lru_cache(maxsize=1)(Cutter)
 
 
 class TrussPhysics(Physics):
@@ -56,9 +58,9 @@ class TrussPhysics(Physics):
     def lattice(self) -> Lattice:
         return _shared_lattice(self._study.edge, self._study.lattice.bars, self._study.lattice.seed)
 
-    @cached_property
+    @property
     def _cutter(self) -> Cutter:
-        return Cutter(self.lattice)
+        return _shared_cutter(self.lattice)
 
     def moduli(self, specimen: Voxelisable) -> np.ndarray:
         """(bars,) Young's moduli."""
@@ -68,7 +70,11 @@ class TrussPhysics(Physics):
         """Lower and upper (K, G)."""
         return bounds_on_moduli(self._microstructure.phase_shares(), self.phase_moduli)
 
-    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
+    def bars_of(self, specimen: Voxelisable) -> Any:
+        """All that the solve needs to know of it."""
+        return self.moduli(specimen)
+
+    def solve(self, truss: Truss, bars: Sequence[Any]) -> Arrays:
         raise NotImplementedError
 
     def _solver(self) -> SolverChoice:
@@ -76,7 +82,11 @@ class TrussPhysics(Physics):
 
     def prepare(self) -> Solve:
         truss = Truss(self.lattice, self._solver())
-        return lambda specimens: self.solve(truss, specimens)
+        return lambda specimens: self.solve(truss, [self.bars_of(each) for each in specimens])
+
+    def prepare_varied(self, make: Callable[[Any], Any]) -> Solve:
+        truss = Truss(self.lattice, self._solver())
+        return lambda varied: self.solve(truss, [make(study).bars_of(specimen) for study, specimen in varied])
 
     def check(self) -> None:
         self._solver()
@@ -124,8 +134,8 @@ class ElasticTruss(TrussPhysics):
         self.outputs = {"energy": Output({"load_case": len(loads)}, "N·mm", "stored energy", bounds=(0, None))}
         self.coordinates = {"load_case": list(loads)}
 
-    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
-        return {"energy": truss.equilibrium([self.moduli(each) for each in specimens], self.strains).energy}
+    def solve(self, truss: Truss, bars: Sequence[np.ndarray]) -> Arrays:
+        return {"energy": truss.equilibrium(bars, self.strains).energy}
 
 
 class TrussStiffness(ElasticTruss):
@@ -137,8 +147,8 @@ class TrussStiffness(ElasticTruss):
         self.outputs = {**self.outputs, "stiffness": stiffness}
         self.coordinates = dict.fromkeys(("load_case", "row", "column"), tuple(UNIT_LOADS))
 
-    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
-        result = truss.equilibrium([self.moduli(each) for each in specimens], self.strains, cross=True)
+    def solve(self, truss: Truss, bars: Sequence[np.ndarray]) -> Arrays:
+        result = truss.equilibrium(bars, self.strains, cross=True)
         assert result.cross_energy is not None
         scale = energy_per_stiffness(self._study.strain, self._study.edge**3)
         return {"energy": result.energy, "stiffness": result.cross_energy / scale}
@@ -163,10 +173,13 @@ class PlasticTruss(TrussPhysics):
         }
         self.coordinates = {"step": list(range(1, steps + 1))}
 
-    def solve(self, truss: Truss, specimens: Sequence[Voxelisable]) -> Arrays:
-        shares, law = np.array([self._cutter.inside(each) for each in specimens]), self._study.plasticity
-        bars = Bars.cut(self.lattice, shares, tuple(self.phase_moduli), law.yield_stress, law.hardening)
-        return asdict(follow_path(truss, bars, self.strains, self._study.substeps))
+    def bars_of(self, specimen: Voxelisable) -> Bars:
+        shares, law = self._cutter.inside(specimen), self._study.plasticity
+        return Bars.cut(self.lattice, shares, tuple(self.phase_moduli), law.yield_stress, law.hardening)
+
+    def solve(self, truss: Truss, bars: Sequence[Bars]) -> Arrays:
+        stacked = Bars(*map(np.array, zip(*(vars(each).values() for each in bars), strict=True)))
+        return asdict(follow_path(truss, stacked, self.strains, self._study.substeps))
 
     def remarks(self, outputs: Arrays) -> Remarks:
         imbalance = History(**outputs).imbalance

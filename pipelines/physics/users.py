@@ -1,7 +1,9 @@
 """The user's simulator as the fine scale."""
 
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.microstructures.seeds import Seed
 from scalebridge.pipelines.physics.base import Physics, Solve, Values, one_by_one
 from scalebridge.pipelines.simulators.command import Command
-from scalebridge.pipelines.simulators.factory import from_factory, is_callers_own
+from scalebridge.pipelines.simulators.factory import factory_of, from_factory, is_callers_own
 from scalebridge.readers.returned import read_returned
 
+Simulate = Callable[[int, np.random.Generator], Any]
 _SECOND_INTERPRETER_BYTES = 100 * 2**20
 
 
@@ -35,18 +38,24 @@ class UsersPhysics(Physics):
             self.worker_bytes = _SECOND_INTERPRETER_BYTES
 
     def prepare(self) -> Solve:
+        simulate = self._set_up()(self._simulator.options)
+        return one_by_one(lambda seed: self._measured(simulate, seed))
+
+    def prepare_varied(self, make: Callable[[Any], Physics]) -> Solve:
+        with_options = self._set_up()
+        return one_by_one(lambda each: self._measured(with_options(each.study.fine.options), each.specimen))
+
+    def _set_up(self) -> Callable[[Mapping[str, Any]], Simulate]:
+        """From options to the function of one simulation."""
         if self._simulator.factory:
-            simulate = from_factory(self._simulator)
-        else:
-            command = Command(self._simulator, self._names, ("realisation", "seed"), self.time_limit)
+            return factory_of(self._simulator)
+        command = Command(self._simulator, self._names, ("realisation", "seed"), self.time_limit)
+        return lambda options: (
+            lambda number, rng: command({**options, "realisation": number, "seed": int(rng.integers(1, 2**31))})
+        )
 
-            def simulate(realisation: int, rng: np.random.Generator) -> list[float]:
-                return command({"realisation": realisation, "seed": int(rng.integers(1, 2**31))})
-
-        def measure(seed: Seed) -> Values:
-            return {"value": np.array(read_returned(simulate(*seed), self._names))}
-
-        return one_by_one(measure)
+    def _measured(self, simulate: Simulate, seed: Seed) -> Values:
+        return {"value": np.array(read_returned(simulate(*seed), self._names))}
 
     def check(self) -> None:
         if not self.isolated:

@@ -3,7 +3,7 @@
 import importlib
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.machinery import PathFinder
 from pkgutil import resolve_name
 from typing import Any
@@ -15,6 +15,10 @@ _imported_here: set[str] = set()
 
 
 def from_factory(simulator: Simulator) -> Callable[..., Any]:
+    return factory_of(simulator)(simulator.options)
+
+
+def factory_of(simulator: Simulator) -> Callable[[Mapping[str, Any]], Callable[..., Any]]:
     folder, top = str(simulator.folder), _package(simulator)
     if top not in sys.modules:
         _imported_here.add(top)
@@ -25,14 +29,18 @@ def from_factory(simulator: Simulator) -> Callable[..., Any]:
             del sys.modules[name]
     elif folder not in sys.path:
         sys.path.append(folder)
-    try:
-        function = resolve_name(simulator.factory or "")(**simulator.options)
-    except (Exception, SystemExit) as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise StudyError(f"cannot set up {simulator.factory} from {simulator.folder} ({cause})") from error
-    if not callable(function):
-        raise StudyError(f"{simulator.factory} must return the function that does one simulation")
-    return function
+
+    def with_options(options: Mapping[str, Any]) -> Callable[..., Any]:
+        try:
+            function = resolve_name(simulator.factory or "")(**options)
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise StudyError(f"cannot set up {simulator.factory} from {simulator.folder} ({cause})") from error
+        if not callable(function):
+            raise StudyError(f"{simulator.factory} must return the function that does one simulation")
+        return function
+
+    return with_options
 
 
 def is_callers_own(simulator: Simulator) -> bool:

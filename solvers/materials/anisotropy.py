@@ -8,8 +8,13 @@ from scalebridge.solvers.materials.isotropic import Isotropic
 
 def nearest_isotropic(stiffness: np.ndarray) -> Isotropic:
     """Also the mean over all orientations."""
+    return Isotropic(*isotropic_moduli(stiffness).tolist())
+
+
+def isotropic_moduli(stiffness: np.ndarray) -> np.ndarray:
+    """(..., 2) its K and G, for any number of tensors."""
     mandel = stiffness * VOIGT_TO_MANDEL
-    return Isotropic(float((mandel * VOLUMETRIC).sum() / 3), float((mandel * DEVIATORIC).sum() / 10))
+    return np.stack([(mandel * VOLUMETRIC).sum(axis=(-2, -1)) / 3, (mandel * DEVIATORIC).sum(axis=(-2, -1)) / 10], -1)
 
 
 def softest_share(stiffness: np.ndarray) -> float:

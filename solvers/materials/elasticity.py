@@ -26,6 +26,11 @@ CONSTANTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """From rows of log K and log G to the logarithm of each modulus, and to log((1 + ν)/(½ − ν))."""
 
 
+def poisson_of_ratio(ratio: np.ndarray) -> np.ndarray:
+    """From 3K/G."""
+    return (ratio / 2 - 1) / (ratio + 1)
+
+
 def engineering_constants(bulk: np.ndarray, shear: np.ndarray, typical: float) -> dict[str, np.ndarray]:
     """E and ν. Where a modulus is as nothing beside the `typical` one, E is 0 and ν is NaN."""
     total = np.where(np.minimum(bulk, shear) > 1e-6 * typical, 3 * bulk + shear, np.nan)

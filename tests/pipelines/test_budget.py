@@ -8,8 +8,11 @@ from support import SMALL, stored
 
 import scalebridge
 from scalebridge.geometry.tiling import tiled
+from scalebridge.geometry.windows import mean_overlap
 from scalebridge.pipelines.kinds import compose, load_study
-from scalebridge.surrogates.budget import from_gaps
+from scalebridge.pipelines.microstructures.obstacles import ObstacleCells
+from scalebridge.surrogates.budget import from_gaps, to_the_limit
+from scalebridge.surrogates.representative import scatter_of_the_whole
 
 HERE = {"workers": 0, "realisations": 40}
 
@@ -120,3 +123,29 @@ def test_tiles_make_a_cell_that_is_as_random_as_any():
     cells = [tiled(list(rng.random((4, 9, 2))), (1, 1), (2, 2), rng) for _ in range(2000)]
     counts = np.array([(each < 0.5).all(axis=1).sum() for each in cells])
     assert (counts.mean(), counts.var()) == pytest.approx((9, 36 * 3 / 16), rel=0.1)
+
+
+@pytest.mark.parametrize("order", [1, 1.5, 2])
+def test_richardsons_weights_give_each_results_own_error(order):
+    worse, better = 5 + 0.4, 5 + 0.4 / 2**order
+    assert [to_the_limit(order, each) * (worse - better) for each in (False, True)] == pytest.approx([0.4, better - 5])
+
+
+def test_blocked_or_failing_trials_do_not_cost_the_posterior(tmp_path, monkeypatch):
+    settings = HERE | {"porosity": 0.15, "size": 16, "faces": "pixels", "realisations": 1500, "budget": 1}
+    assert "solver" in scalebridge.upscale("porous", tmp_path / "blocked", settings).cases[0].budget.unmeasured
+
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(ObstacleCells, "two_sizes", exhausted)
+    case = scalebridge.upscale("porous", tmp_path / "memory", HERE | {"size": 16}).cases[0]
+    assert "the extra solves failed" in case.budget.unmeasured["size"]
+
+
+def test_overlapping_windows_still_tell_the_scatter_between_scans():
+    rng = np.random.default_rng(0)
+    sums = np.pad(rng.standard_normal((400, 40, 40)).cumsum(1).cumsum(2), ((0, 0), (1, 0), (1, 0)))
+    windows = (sums[:, 28:, 28:] - sums[:, :-28, 28:] - sums[:, 28:, :-28] + sums[:, :-28, :-28]) / 28**2
+    factor = scatter_of_the_whole((40 / 28) ** 2, mean_overlap((40, 40), (28, 28)))
+    assert factor * np.sqrt(windows.var(axis=(1, 2)).mean()) == pytest.approx(1 / 40, rel=0.08)

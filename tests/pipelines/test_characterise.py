@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter
 from support import require_isolation, run, snapshot
 
 import scalebridge
+from scalebridge.pipelines.workers import Workers
 from scalebridge.surrogates.representative import SizeError
 
 
@@ -109,3 +110,40 @@ def test_nothing_is_written_if_no_scan_can_be_read(tmp_path):
     with pytest.raises(scalebridge.InputError, match="needs a threshold"):
         here(grey(0, (20, 20)), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_gains_a_voxel_size_a_solid_and_a_scan_of_the_same_name_but_loses_nothing(tmp_path):
+    first, second = (tmp_path / folder / "scan.npy" for folder in "ab")
+    for seed, name in enumerate((first, second)):
+        name.parent.mkdir()
+        np.save(name, grey(seed, (24, 24)) < 170)
+    here(first, tmp_path / "out", resolution="off")
+    options = {"voxel": "2um", "solid": "10GPa,0.2", "resolution": "off"}
+    assert [len(scan.properties) for scan in here([first, second], tmp_path / "out", **options).scans] == [3, 3]
+    second.write_bytes(b"")
+    with pytest.raises(scalebridge.InputError, match=r"b/scan\.npy cannot be read now"):
+        here([first, second], tmp_path / "out", **options)
+
+
+def test_a_file_that_changes_meanwhile_leaves_no_wrong_solve_behind(tmp_path, monkeypatch):
+    image, name, fill = grey(0, (24, 24)) < 170, tmp_path / "scan.npy", Workers.fill
+
+    def swapping(*arguments):
+        np.save(name, ~image)
+        return fill(*arguments)
+
+    np.save(name, image)
+    with monkeypatch.context() as patch:
+        patch.setattr(Workers, "fill", swapping)
+        assert "has changed" in here(name, tmp_path / "out").failures[0][1].message
+    np.save(name, image)
+    assert (
+        here(name, tmp_path / "out").scans[0].properties["diffusion"].tensor[0, 0]
+        == scalebridge.permeability(image).k[0, 0]
+    )
+
+
+def test_a_block_without_a_wall_counts_against_the_scan(tmp_path):
+    pores = np.ones((32, 32), bool)
+    pores[4:12, 4:12] = False
+    assert not here(pores, tmp_path, voxel="1um").scans[0].size_errors["stokes"].is_representative

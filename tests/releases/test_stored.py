@@ -66,7 +66,7 @@ def test_a_posterior_opens_whole_and_gives_the_same_draws(release, name):
 @each("runs")
 def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
     command, study, overrides = release["runs"][name]
-    folder, overrides = Path("stored", name), overrides | {"workers": 0, "budget": 0}
+    folder, overrides = Path("stored", name), overrides | {"workers": 0, "budget": 1}
     before = scalebridge.open_ensemble(folder).load()
     count = before.sizes["realisation"]
     assert scalebridge.status(folder).state == "complete"

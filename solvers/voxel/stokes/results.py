@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.lengths import DARCY
 from scalebridge.names import StokesBoundary
 from scalebridge.solvers.voxel.tensor import FlowTensor
 
 MEANING = "k is the Stokes permeability of the pores as the voxels show them, with no slip on their walls."
-MILLIDARCY = 9.869233e-16
+MILLIDARCY = DARCY / 1000
 """In m²."""
 
 

@@ -1,0 +1,5 @@
+"""From a folder of results to the numbers that another program needs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

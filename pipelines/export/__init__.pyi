@@ -1,0 +1,3 @@
+from . import electrodes as electrodes
+from . import selection as selection
+from . import solids as solids
