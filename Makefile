@@ -75,7 +75,7 @@ clean:
 	touch $@
 
 # In an environment of its own, so that it constrains none of ours.
-.tools/bin/pybamm-python:
+.tools/bin/pybamm-python: | .tools/bin/weed
 	$(PYTHON) -m venv .tools/pybamm
 	.tools/pybamm/bin/python -m pip install --quiet --disable-pip-version-check pybamm
 	mkdir -p $(@D)

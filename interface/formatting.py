@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scalebridge.solvers.voxel.tensor import FlowTensor
     from scalebridge.surrogates.budget import Budget
 
-_MOST_MEANS = 6
+_MOST_MEANS, _MOST_CASES = 6, 4
 # Control characters but tab and line feed, those that reverse the direction of writing, and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -60,10 +60,12 @@ def sensitivity_rows(result: "Posteriors") -> list[list[str]]:
 
 
 def budget_rows(budgets: "Mapping[str, Budget]", heading: str | None) -> list[list[str]]:
-    """A table with a header row and a row for each case and mean; of many means, for the least certain."""
+    """A table with a header row and a row for each case and mean; of many, for the least certain."""
     rows = [[heading or "", "mean of", "uncertainty", *SOURCE_WORDS]]
     for label, budget in budgets.items():
-        for name in budget.means if len(budget.means) <= _MOST_MEANS else [budget.worst]:
+        for name in (
+            budget.means if len(budget.means) <= _MOST_MEANS and len(budgets) <= _MOST_CASES else [budget.worst]
+        ):
             mean = budget.means[name]
             parts = [mean.share(source) for source in SOURCE_WORDS]
             rows.append([label, name, *(percent(each and round(each, 9)) for each in (mean.relative, *parts))])

@@ -92,7 +92,7 @@ def size_rows(scan: "Scan") -> Rows:
         cells = [*"–––", "unknown", "–"]
         if found:
             needed = "–" if found.is_representative else f"{found.edges_needed(len(scan.survey.shape)):.2g} times"
-            shares = (percent(round(each, 4) + 0.0) for each in (found.scatter, found.drift, found.error))
+            shares = (percent(each and round(each, 4) + 0.0) for each in (found.scatter, found.drift, found.error))
             cells = [*shares, _VERDICTS[found.is_representative], needed]
         rows.append([PROPERTY_WORDS[name].partition(" [")[0], *cells])
     return rows
@@ -106,6 +106,14 @@ def warnings_of(scan: "Scan") -> list[str]:
     mirrored = any(each.boundary != "periodic" for each in scan.properties.values())
     if mirrored and np.abs(np.triu(fabric, 1)).max() > _OBLIQUE:
         lines.append("The structure is oblique to the axes, so the values along them miss its principal directions.")
+    extent = scan.survey.extent
+    if extent.thin_axes and scan.properties:
+        lines.append(
+            f"Axis {' and '.join(map(str, extent.thin_axes))} has only a few voxels, which favours the paths along it "
+            "and cuts the others: these are the values of a slab, not of its material."
+        )
+    if scan.properties and not (mirrored or extent.repeats):
+        lines.append("The image does not go on at its opposite sides, so the periodic boundary cuts its paths there.")
     for name, solved in scan.properties.items():
         if solved.extrapolated and solved.extrapolated.too_coarse.any():
             lines.append(f"The image is too coarse to tell the error of its resolution for {name}.")

@@ -3,10 +3,11 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from scalebridge.configs.base import Study, StudyError
 from scalebridge.configs.varying import mean_of, range_of, with_values
@@ -20,7 +21,7 @@ _OF_THE_SPECIMEN = ("fraction", "grading", "voids", "obstacles", "fibres", "poro
 _THRESHOLDS = ("image.below", "image.above")
 # Specimens draw from streams below this.
 _FIRST_STREAM = 2**32
-_FAR_GERM = 3.0
+_FAR_GERM, _STRATA = 3.0, 32
 
 
 def shapes_specimens(key: str) -> bool:
@@ -90,4 +91,11 @@ class Uncertain:
         return ({each.key: end} for each in self._inputs for end in each.ends())
 
     def _germ(self, key: str, realisation: int) -> float:
-        return realisation_rng(self._seed, realisation, _FIRST_STREAM + zlib.crc32(key.encode())).standard_normal()
+        return float(_germs(self._seed, key, realisation // _STRATA)[realisation % _STRATA])
+
+
+@lru_cache(maxsize=64)
+def _germs(seed: int, key: str, block: int) -> np.ndarray:
+    """A Latin hypercube for each block of realisations, so that even a few have nearly the right mean and spread."""
+    rng = realisation_rng(seed, block, _FIRST_STREAM + zlib.crc32(key.encode()))
+    return ndtri((rng.permutation(_STRATA) + rng.uniform(1e-12, 1, _STRATA)) / _STRATA)

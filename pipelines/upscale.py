@@ -106,7 +106,9 @@ def _fit(planned: RunCase, trials: Trials, study: FittedStudy, run: Run, realisa
     def evidence_of(extra: Arrays) -> Evidence:
         return coarse.evidence(case, extra, np.arange(len(next(iter(extra.values())))))
 
-    result = with_budget(result, evidence, trials, case, evidence_of, microstructure.scatter_of_source(case))
+    result = with_budget(
+        result, evidence, trials, case, evidence_of, microstructure.scatter_of_source(case).of_specimens
+    )
     error = result.diagnostics.sampling_error
     if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
         return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")

@@ -7,6 +7,9 @@ from math import hypot
 import numpy as np
 
 TOLERATED = 0.05
+_FEWEST_OTHERS = 0.1
+Blocks = Mapping[int, np.ndarray]
+"""Their values, for each divisor of the edge."""
 
 
 @dataclass(frozen=True)
@@ -15,27 +18,23 @@ class SizeError:
 
     scatter: float
     """The standard deviation between specimens of its size."""
-    drift: float
+    drift: float | None
     """By how much blocks of half its edge lie above it. A bias that falls with the edge leaves as much in it."""
 
     @classmethod
-    def of_share(cls, whole: float, blocks: Mapping[int, np.ndarray]) -> "SizeError":
-        """Of a share of the volume. `blocks` has its values for each divisor of the edge."""
-        counts = {divisor: len(values) for divisor, values in blocks.items()}
-        return cls(_scatter({divisor: values / whole for divisor, values in blocks.items()}, counts), 0.0)
+    def of_share(cls, whole: float, blocks: Blocks, independent: Mapping[int, float]) -> "SizeError":
+        """Of a share of the volume. `independent` says how many blocks all those of each size are worth."""
+        return cls(_scatter({divisor: values / whole for divisor, values in blocks.items()}, independent), None)
 
     @classmethod
-    def of(cls, whole: float, blocks: Mapping[int, np.ndarray], counts: Mapping[int, int], drifts: bool) -> "SizeError":
-        """Of a property, from some or all of the `counts` blocks that fit side by side.
-
-        One wide open block does little for the whole, so they count nearly by their logarithm, which may not exist.
-        """
-        relative = {divisor: 2 - 4 * whole / (values + whole) for divisor, values in blocks.items()}
-        return cls(_scatter(relative, counts), float(relative[min(blocks)].mean()) if drifts else 0.0)
+    def of(cls, whole: float, blocks: Blocks, independent: Mapping[int, float], drifts: bool) -> "SizeError":
+        """Of a property, from some or all of the blocks."""
+        relative = {divisor: _relative(values, whole) for divisor, values in blocks.items()}
+        return cls(_scatter(relative, independent), float(relative[min(blocks)].mean()) if drifts else None)
 
     @property
     def error(self) -> float:
-        return hypot(self.scatter, self.drift)
+        return hypot(self.scatter, self.drift or 0)
 
     @property
     def is_representative(self) -> bool:
@@ -44,13 +43,26 @@ class SizeError:
     def edges_needed(self, dimensions: int) -> float:
         """How many times its edge would bring the error down to what is tolerated."""
         factors = np.geomspace(1, 1000, 300)
-        errors = np.hypot(self.scatter / factors ** (dimensions / 2), self.drift / factors)
+        errors = np.hypot(self.scatter / factors ** (dimensions / 2), (self.drift or 0) / factors)
         return float(factors[np.argmax((errors <= TOLERATED) | (factors == factors[-1]))])
 
 
-def _scatter(relative: Mapping[int, np.ndarray], counts: Mapping[int, int]) -> float:
-    """Blocks that are correlated understate it, so the size that gives the largest counts."""
-    return max(float(values.std(ddof=1) / np.sqrt(counts[divisor])) for divisor, values in relative.items())
+def typical(values: np.ndarray, whole: float) -> float:
+    """The blocks' mean, as the drift takes it."""
+    return float(whole * (4 / max(2 - _relative(values, whole).mean(), 1e-3) - 1)) if whole else float(values.mean())
+
+
+def _relative(values: np.ndarray, whole: float) -> np.ndarray:
+    """One wide open block does little for the whole, so they count nearly by their logarithm, which may not exist."""
+    return 2 - 4 * whole / (values + whole)
+
+
+def _scatter(relative: Blocks, independent: Mapping[int, float]) -> float:
+    """By the size of block that gives the largest."""
+    return max(
+        float(values.std() / np.sqrt(max(independent[divisor] - 1, _FEWEST_OTHERS)))
+        for divisor, values in relative.items()
+    )
 
 
 def scatter_of_the_whole(volumes: float, overlap: float) -> float:

@@ -14,6 +14,7 @@ from scalebridge.names import PROPERTY_WORDS
 from scalebridge.pipelines.characterise.results import Scan, Solved
 from scalebridge.reporting.page import COLOURS, colour, panels
 from scalebridge.solvers.materials.anisotropy import young_along
+from scalebridge.surrogates.representative import typical
 
 _ANGLES = np.linspace(0, 2 * np.pi, 361)
 _SOLID, _MOST_IN_A_LEGEND = "#d9d9d9", 12
@@ -66,7 +67,9 @@ class ScanFigures:
                     "ls": _LINES[index],
                     "label": f"axis {first} at 0°, axis {second} at 90°",
                 }
-                axis.plot(_ANGLES, along(directions), **style)
+                values = along(directions)
+                # Across a round core there is no flow, which leaves single points.
+                axis.plot(_ANGLES, values, marker="o" if np.isnan(values).any() else "", clip_on=False, **style)
             top = axis.dataLim.y1 if 0 < axis.dataLim.y1 < np.inf else 1.0
             axis.set(ylim=(0, 1.05 * top), xticks=np.arange(4) * np.pi / 2, yticks=[top / 2, top], yticklabels=[])
             axis.set_title(f"{title}\nouter ring: {number(top, 3)}")
@@ -106,14 +109,10 @@ class ScanFigures:
             for divisor, values in blocks.items():
                 across = np.random.default_rng(0).uniform(-0.15, 0.15, len(values))
                 axis.plot(across - np.log2(divisor), values, ".", ms=3, alpha=0.5, color=colour(0))
-            places = [-np.log2(divisor) for divisor in sorted(blocks, reverse=True)]
-            axis.plot(
-                [*places, 0],
-                [*(np.ma.masked_invalid(blocks[each]).mean() for each in sorted(blocks, reverse=True)), whole],
-                "o-",
-                color=colour(1),
-            )
-            axis.set_xticks([*places, 0], [*(f"1/{each}" for each in sorted(blocks, reverse=True)), "whole"])
+            divisors = sorted(blocks, reverse=True)
+            means = [blocks[each].mean() if name == "porosity" else typical(blocks[each], whole) for each in divisors]
+            axis.plot(-np.log2([*divisors, 1]), [*means, whole], "o-", color=colour(1))
+            axis.set_xticks(-np.log2([*divisors, 1]), [*(f"1/{each}" for each in divisors), "whole"])
             axis.set(
                 xlabel="edge of the blocks",
                 title=PROPERTY_WORDS[name],

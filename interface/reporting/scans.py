@@ -30,7 +30,11 @@ def _plots(place: int, scan: Scan) -> list[Plot]:
     plots = [
         ("slices", "The scan and its segmentation.", figures.slices),
         ("directions", _DIRECTIONS + _BETWEEN * mirrored, figures.directions),
-        ("size", "Blocks of the scan (dots), and their means beside the whole.", figures.size),
+        (
+            "size",
+            "Blocks of the scan (dots) and their means, nearly geometric but for porosity.",
+            figures.size,
+        ),
     ]
     if scan.survey.greys:
         plots.append(("threshold", "The grey values, and what moving the threshold changes.", figures.threshold))

@@ -54,9 +54,10 @@ def sensitivity(cases: Sequence[Case], heading: str | None) -> Figure:
         case, name = shown[place // len(names)], names[place % len(names)]
         if name in case.sensitivity:
             _indices(axis, [case.sensitivity[name][source] for source in sources], sources)
-        axis.set(
-            title=name + f"\n{heading} {case.label}" * bool(heading), xlim=(0, 1.02), xlabel="share of the variance"
-        )
+        axis.set(xlim=(0, 1.02), xlabel=f"share of the variance of {name}")
+        if heading and not place % columns:
+            axis.set_title(in_words(case.swept or {heading: case.label}), loc="left").set_in_layout(False)
+            axis.set_title(" ")
         axis.tick_params(labelleft=place % columns == 0)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure

@@ -11,7 +11,6 @@ from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.budget import Budget, Errors, Remedy, from_gaps
-from scalebridge.surrogates.filter.pointwise import most_probable
 from scalebridge.surrogates.filter.realisations import gaussian_problem
 
 _MORE = Remedy("realisations", "raise `realisations`")
@@ -25,7 +24,7 @@ def with_budget(
     evidence_of: Callable[[Arrays], Evidence],
     of_source: float,
 ) -> Case:
-    """`of_source` is the microstructure's `scatter_of_source`."""
+    """`of_source` is the scatter between scans, over that between the specimens."""
     parameters, statistics = evidence.parameters, result.statistics | result.implied
     count, means = len(parameters.names), np.array([each.mean for each in statistics.values()])
     spreads = np.array([each.std for each in statistics.values()])
@@ -38,7 +37,11 @@ def with_budget(
         return np.r_[parameters.sizes(values[:, :count]), np.abs(values[:, count:]).mean(axis=0)]
 
     own = sizes(means[None])
-    found = trials.errors(case, lambda outputs: np.nan_to_num(reported(_inverted(evidence_of(outputs)))), sizes, own)
+
+    def parameters_of(outputs: Arrays) -> np.ndarray:
+        return np.nan_to_num(reported(_inverted(evidence_of(outputs), means[:count])))
+
+    found = trials.errors(case, parameters_of, sizes, own)
     if not isinstance(size := found["size"], str):
         remedy, errors = size
         found["size"] = remedy, errors.with_scatter(of_source * spreads)
@@ -58,11 +61,13 @@ def with_budget(
     return replace(result, budget=budget, diagnostics=replace(result.diagnostics, knowledge=knowledge))
 
 
-def _inverted(evidence: Evidence) -> np.ndarray:
+def _inverted(evidence: Evidence, means: np.ndarray) -> np.ndarray:
+    """Without a closed form, in one step from the posterior's means: a whole fit may end in another minimum."""
     if evidence.exact is not None:
         return evidence.exact
     problem = gaussian_problem(evidence.prior, evidence.model, evidence.samples, evidence.noise_std)
-    return evidence.parameters.physical(most_probable(problem, evidence.samples, None))
+    start = evidence.parameters.unconstrained(means[None]).repeat(len(evidence.samples), axis=0)
+    return evidence.parameters.physical(start + problem.linearised(start, evidence.samples)[0])
 
 
 def _misfit(

@@ -11,8 +11,10 @@ from scalebridge.pipelines.budget.variations import Changes, Variations, variati
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.surrogates.budget import Remedy, to_the_limit
 
-Specimens = Literal["own", "small", "large", "uniform", "typical", "lower", "upper"]
-"""`small` and `large` are a microstructure's `two_sizes`. `lower` and `upper` end the interval of a scan's limit."""
+Specimens = Literal["own", "small", "part", "large", "uniform", "typical", "lower", "upper"]
+"""`small` and `large` are a microstructure's `two_sizes`, and `part` is just one of the small.
+
+`lower` and `upper` end the interval of a scan's limit."""
 
 _TIGHTER, _MESHES_KEPT = 100, 1.5
 # The coarser mesh overstates what resolving the spheres costs. With this share of it, meshes of 470,000 bars agree.
@@ -108,7 +110,8 @@ def _size(study: Study, variations: Variations, microstructure: Microstructure) 
     other = _other_resolution(study, variations)
     coarse, fine = (study, other) if variations.can_refine else (other, study)
     if not variations.is_mesh:
-        return Measure(variations.size, [Difference(Trial(coarse, "small"), Trial(coarse, "large"), weights)])
+        small, large = Trial(coarse, "small"), Trial(coarse, "large")
+        return Measure(variations.size, [Difference(small, large, weights)], _between_scans(small, microstructure))
     small, large = Trial(coarse, "small", coarse is other), Trial(fine, "large", fine is other)
     # Two meshes differ even in a uniform material, which is an error of resolution and not of size.
     terms = [
@@ -117,4 +120,9 @@ def _size(study: Study, variations: Variations, microstructure: Microstructure) 
         (large._replace(specimens="small"), large, 1 - _SHARE_OF_THE_COARSER),
     ]
     biases = [Difference(first, second, [share * each for each in weights]) for first, second, share in terms]
-    return Measure(variations.size, biases)
+    return Measure(variations.size, biases, _between_scans(small, microstructure))
+
+
+def _between_scans(small: Trial, microstructure: Microstructure) -> list[Difference]:
+    factors = [microstructure.scatter_of_source(case).of_parts for case in range(len(microstructure.labels))]
+    return [Difference(small, small._replace(specimens="part"), factors)] * any(factors)

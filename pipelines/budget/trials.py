@@ -64,7 +64,11 @@ class TrialExperiment:
         # Most of the scatter between a few specimens is in direction.
         isotropic_in = len(microstructure.largest) * microstructure.is_isotropic
         is_shared = trial.specimens in _ALIKE_IN_ALL_CASES
-        numbers = [repeat] if is_shared else range(repeat * self.together, (repeat + 1) * self.together)
+        numbers = (
+            [repeat]
+            if is_shared or trial.specimens == "part"
+            else range(repeat * self.together, (repeat + 1) * self.together)
+        )
         for case in range(1 if is_shared else self.study.layout.cases):
             with suppress(InputError, NotConvergedError):
                 found = solve([each for n in numbers for each in _drawn(microstructure, trial.specimens, case, n)])
@@ -98,5 +102,8 @@ def _drawn(microstructure: Microstructure, specimens: Specimens, case: int, numb
         return [VoxelImage(np.zeros((1, 1, 1), np.uint8))]
     if specimens == "small":
         return microstructure.two_sizes(case, number).small
+    if specimens == "part":
+        small = microstructure.two_sizes(case, number).small
+        return [small[(3 * number) % len(small)]]
     widest = int(np.argmax(microstructure.labels)) if specimens != "large" else case
     return [microstructure.two_sizes(widest, number).large]

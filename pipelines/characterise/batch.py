@@ -23,7 +23,7 @@ from scalebridge.errors import InputError, RunFailed
 from scalebridge.pipelines.characterise.request import Property, Request
 from scalebridge.pipelines.characterise.results import Characterisation, Failure, Scan, Solved
 from scalebridge.pipelines.characterise.solves import ScanExperiment, Task, block_tasks, content_of
-from scalebridge.pipelines.characterise.survey import Survey, divided, survey
+from scalebridge.pipelines.characterise.survey import Survey, survey
 from scalebridge.pipelines.ownership import Destination, Input
 from scalebridge.pipelines.scans import READING_BYTES
 from scalebridge.pipelines.workers import RunOptions, Workers
@@ -45,8 +45,6 @@ class _Planned:
     tasks: list[Task] = field(default_factory=list)
     inputs: dict[Property, dict[str, Any]] = field(default_factory=dict)
     contents: dict[tuple[Property, float], str] = field(default_factory=dict)
-    counts: dict[Property, dict[int, int]] = field(default_factory=dict)
-    """Of the blocks, for each divisor."""
     worker_bytes: int = 0
     failures: dict[str, Failure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -155,7 +153,6 @@ def _planned(name: str, source: ImageSource, request: Request, folder: Folder) -
             contents = {0.0: content_of(image)} | _moved(source, request, kind, plan.survey)
             plan.contents |= {(kind, moved): content for moved, content in contents.items()}
             plan.tasks += [Task(kind, moved) for moved in contents] + block_tasks(kind, image)
-            plan.counts[kind] = {each: len(divided(image, each)) for each in {task.divisor for task in plan.tasks}}
             needed = command.peak_bytes(image) + READING_BYTES * prod(plan.survey.shape)
             plan.worker_bytes = max(plan.worker_bytes, needed)
             plan.notes += [note for note in reading.notes if note not in plan.survey.reading.notes]
@@ -204,6 +201,5 @@ def _solved(
             len(plan.survey.shape),
             own["boundary"],
             request.resolution,
-            plan.counts[name],
         )
     return properties, record

@@ -1,15 +1,16 @@
 """What `characterise` finds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from scalebridge.geometry.extent import Extent
 from scalebridge.lengths import METRES
 from scalebridge.names import Resolution
 from scalebridge.pipelines.characterise.request import Property
-from scalebridge.pipelines.characterise.solves import Task
+from scalebridge.pipelines.characterise.solves import ALONG, Task
 from scalebridge.pipelines.characterise.survey import Survey
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.solvers.materials.anisotropy import directional_moduli, nearest_isotropic
@@ -34,47 +35,38 @@ class Solved:
     """The `value` with the threshold one step towards less pore and one towards more; empty if it was not moved."""
     blocks: dict[int, np.ndarray]
     """The `value` of blocks, for each divisor of the edge. It is infinite where no wall resists a flow."""
-    size_error: SizeError | None
 
     @classmethod
     def of(
-        cls,
-        tasks: Sequence[Task],
-        rows: Arrays,
-        dimensions: int,
-        boundary: str,
-        resolution: Resolution,
-        counts: Mapping[int, int],
+        cls, tasks: Sequence[Task], rows: Arrays, dimensions: int, boundary: str, resolution: Resolution
     ) -> "Solved":
         """From the rows of one property's tasks, of which the first is the whole scan."""
         name = tasks[0].property
         size = 6 if name == "stiffness" else dimensions
-        tensor, (connected, tortuosity, error, *limit) = rows["tensor"][0, :size, :size], rows["along"][0, :, :size]
-        too_coarse = np.isnan(limit[0]) & (tensor.diagonal() > 0)
-        extrapolated = (
-            None if resolution == "off" else Extrapolated(limit[0], limit[1], limit[2], too_coarse, resolution)
-        )
-        values, (_, moved, divisors, _) = (
-            np.array([_value(name, each) for each in rows["tensor"]]),
-            zip(*tasks, strict=True),
-        )
-        blocks = {divisor: values[np.equal(divisors, divisor)] for divisor in sorted(set(divisors) - {1})}
-        blocks = {divisor: each for divisor, each in blocks.items() if not np.isnan(each).any()}
-        size_error = (
-            SizeError.of(values[0], blocks, counts, boundary != "periodic") if 2 in blocks and values[0] else None
-        )
+        tensor, along = rows["tensor"][0, :size, :size], dict(zip(ALONG, rows["along"][0, :, :size], strict=True))
+        too_coarse = np.isnan(along["extrapolated"]) & (tensor.diagonal() > 0)
+        limit = Extrapolated(along["extrapolated"], along["lower"], along["upper"], too_coarse, resolution)
+        values = np.array([_value(name, each) for each in rows["tensor"]])
+        divisors = np.array([task.divisor for task in tasks])
+        blocks = {divisor: values[divisors == divisor] for divisor in sorted(set(divisors.tolist()) - {1})}
         return cls(
-            name,
-            boundary,
-            tensor,
-            connected,
-            tortuosity,
-            error,
-            extrapolated,
-            values[np.not_equal(moved, 0)],
-            blocks,
-            size_error,
+            name=name,
+            boundary=boundary,
+            tensor=tensor,
+            connected_porosity=along["connected porosity"],
+            tortuosity=along["tortuosity"],
+            error=along["solver error"],
+            extrapolated=None if resolution == "off" else limit,
+            moved=values[[bool(task.moved) for task in tasks]],
+            blocks={divisor: each for divisor, each in blocks.items() if not np.isnan(each).any()},
         )
+
+    def size_error(self, extent: Extent) -> SizeError | None:
+        """An image that repeats, and is solved so, has no walls to bias it."""
+        if extent.thin_axes or 2 not in self.blocks or not self.value:
+            return None
+        drifts = not (self.boundary == "periodic" and extent.repeats)
+        return SizeError.of(self.value, self.blocks, extent.independent, drifts)
 
     @property
     def value(self) -> float:
@@ -148,22 +140,23 @@ class Scan:
         """With the threshold one step towards less pore, as given, and one step towards more."""
         assert self.survey
         assert self.survey.greys
-        (less, more), moved = (
-            self.survey.greys.porosities,
-            [each for each in self.properties.values() if each.moved.size],
-        )
-        solved: dict[str, tuple[float, float, float]] = {
-            each.name: (each.moved[0], each.value, each.moved[1]) for each in moved
+        (less, more), solved = self.survey.greys.porosities, dict[str, tuple[float, float, float]]()
+        solved |= {
+            name: (own.moved[0], own.value, own.moved[1]) for name, own in self.properties.items() if own.moved.size
         }
         return {"porosity": (less, self.survey.porosity, more)} | solved
 
     @property
     def size_errors(self) -> dict[str, SizeError | None]:
-        """None where the scan is too small to divide, the value is zero, or a block has none."""
+        """None where the scan is too small or thin to divide, the value is zero, or a block has none."""
         assert self.survey
-        blocks, porosity = self.survey.block_porosities, self.survey.porosity
-        own = {"porosity": SizeError.of_share(porosity, blocks) if blocks else None} if porosity else {}
-        return own | {name: each.size_error for name, each in self.properties.items()}
+        blocks, porosity, extent = self.survey.block_porosities, self.survey.porosity, self.survey.extent
+        own = (
+            {"porosity": SizeError.of_share(porosity, blocks, extent.independent) if blocks else None}
+            if porosity
+            else {}
+        )
+        return own | {name: each.size_error(extent) for name, each in self.properties.items()}
 
     @property
     def is_representative(self) -> bool | None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from scalebridge.ensemble.errors import RefusedError, memory_errors
 from scalebridge.ensemble.experiment import Layout, Output, Solve
+from scalebridge.geometry.extent import divided
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.characterise.request import Property, Request
-from scalebridge.pipelines.characterise.survey import divided
 from scalebridge.pipelines.physics.base import Values, one_by_one
 from scalebridge.pipelines.stiffness import ImageStiffness
 from scalebridge.readers.scans import ImageSource, ScanReading

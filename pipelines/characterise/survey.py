@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scalebridge.geometry.extent import Extent, divided
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.outline import inscribed_box
 from scalebridge.geometry.surface import Surfaces, surfaces_of
-from scalebridge.geometry.windows import blocks
 from scalebridge.pipelines.characterise.request import Request
 from scalebridge.pipelines.scans import open_within_memory
 from scalebridge.readers.scans import ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
 
 DIVISORS = (2, 4, 8)
-_SHORTEST_BLOCK, _LARGEST_SECTION, _SAMPLED, _BINS = 4, 600, 2**21, 128
+_LARGEST_SECTION, _SAMPLED, _BINS = 600, 2**21, 128
 # Of the greys' median distance from the threshold, which is about half the contrast between pore and solid.
 _STEP = 0.1
 
@@ -56,6 +55,7 @@ class Survey:
     greys: Greys | None
     block_porosities: dict[int, np.ndarray]
     """For each of the DIVISORS that leaves blocks."""
+    extent: Extent
 
 
 def survey(source: ImageSource, request: Request) -> Survey:
@@ -78,13 +78,8 @@ def survey(source: ImageSource, request: Request) -> Survey:
         legend,
         _greys(grey if whole.mask is None else grey[whole.mask], request.pores),
         {divisor: each for divisor, each in porosities.items() if len(each) > 1},
+        Extent.of(image, DIVISORS),
     )
-
-
-def divided(image: VoxelImage, divisor: int) -> list[VoxelImage]:
-    """Blocks that lie side by side within the specimen. An axis that is too short stays whole."""
-    box = image if image.mask is None else image.part(inscribed_box(image.mask)).cropped()
-    return blocks(box, tuple(each // divisor if each // divisor >= _SHORTEST_BLOCK else each for each in box.shape))
 
 
 def _typed(phase: object) -> str:
@@ -118,10 +113,12 @@ def _greys(grey: np.ndarray, pores: PhaseChoice | None) -> Greys | None:
     thresholds = [each for each in (pores.above, pores.below) if each is not None]
     sample = grey.ravel()[np.random.default_rng(0).integers(grey.size, size=_SAMPLED)] if grey.size > _SAMPLED else grey
     step = float(f"{_STEP * np.median(np.abs(sample.reshape(-1, 1) - np.array(thresholds, float)).min(axis=1)):.2g}")
-    low, high = float(sample.min()), float(sample.max())
+    # A few hot pixels would squeeze all others into one bar.
+    low, high = map(float, np.quantile(sample.astype(np.float32), [0.0005, 0.9995], method="nearest"))
+    low, high = min(low, *thresholds), max(high, *thresholds)
     edges = np.linspace(low, high + (high == low), _BINS + 1)
     if grey.dtype.kind != "f":
         step, width = max(round(step), 1), np.ceil((high - low + 1) / _BINS)
-        edges = np.arange(low - 0.5, high + width, width)
+        edges = np.arange(np.floor(low) - 0.5, high + width, width)
     less, more = (np.count_nonzero(pores.widened(way * step).holds(grey)) / grey.size for way in (-1, 1))
     return Greys(edges, np.histogram(sample, edges)[0] / sample.size, thresholds, step, (less, more))

@@ -17,6 +17,15 @@ class TwoSizes(NamedTuple):
     """With twice their edge, and as like them as can be."""
 
 
+class SourceScatter(NamedTuple):
+    """Where all specimens are cut from one sample, the scatter between such samples is one of these multiples."""
+
+    of_specimens: float = 0.0
+    """Of the scatter between the specimens."""
+    of_parts: float = 0.0
+    """Of that between the small ones of `two_sizes`, where the specimens overlap too much to tell."""
+
+
 class Microstructure(ABC):
     """Made from a study, on the driver and again on each worker."""
 
@@ -46,9 +55,8 @@ class Microstructure(ABC):
     def two_sizes(self, case: int, number: int) -> TwoSizes:
         raise GeometryError("these specimens have one size only")
 
-    def scatter_of_source(self, case: int) -> float:
-        """Where all specimens are cut from one sample: the scatter between such samples, over that between them."""
-        return 0.0
+    def scatter_of_source(self, case: int) -> SourceScatter:
+        return SourceScatter()
 
     def material(self) -> VoxelImage:
         """The image that its specimens are cut from, or else a typical one of them."""

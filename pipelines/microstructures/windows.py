@@ -22,14 +22,14 @@ from scalebridge.geometry.windows import (
     window_shape,
 )
 from scalebridge.pipelines.findings import Remarks
-from scalebridge.pipelines.microstructures.base import Microstructure, TwoSizes
+from scalebridge.pipelines.microstructures.base import Microstructure, SourceScatter, TwoSizes
 from scalebridge.pipelines.scans import READING_BYTES, read_image
 from scalebridge.readers.errors import ReadError
 from scalebridge.readers.scans import ImageOptions
 from scalebridge.readers.segmentation import PhaseChoice, properties_of
 from scalebridge.surrogates.representative import scatter_of_the_whole
 
-_FEW_INDEPENDENT, _MOST_OVERLAP = 30, 0.9
+_FEW_INDEPENDENT, _MOST_OVERLAP = 30, 0.5
 
 
 class _Material(NamedTuple):
@@ -93,20 +93,26 @@ class Windows(Microstructure):
             own if own == whole < max(shape) else 2 * own for own, whole in zip(shape, self._scan.shape, strict=True)
         )
 
+    def _sizes(self, case: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        own, doubled = self._shapes[case], self._doubled(case)
+        if self.can_double(case):
+            return own, doubled
+        parts = np.where(np.greater(own, 1), np.floor_divide(doubled, own), 1)
+        return tuple((own // parts).tolist()), tuple((own // parts * parts).tolist())
+
     def two_sizes(self, case: int, number: int) -> TwoSizes:
-        small, large = self._shapes[case], self._doubled(case)
-        if not self.can_double(case):
-            small = tuple(max(own * own // twice, 1) for own, twice in zip(small, large, strict=True))
-            large = tuple(
-                each * twice // own for each, own, twice in zip(small, self._shapes[case], large, strict=True)
-            )
-            large = tuple(map(min, large, self._shapes[case]))
+        small, large = self._sizes(case)
         window = random_window(self._scan, large, realisation_rng(self._seed, number, max(large)))
         return TwoSizes(blocks(window, small), window)
 
-    def scatter_of_source(self, case: int) -> float:
-        overlap = mean_overlap(self._scan.shape, self._shapes[case])
-        return scatter_of_the_whole(self._scan.count / prod(self._shapes[case]), min(overlap, _MOST_OVERLAP))
+    def scatter_of_source(self, case: int) -> SourceScatter:
+        shape = self._shapes[case]
+        if self.can_double(case) or mean_overlap(self._scan.shape, shape) <= _MOST_OVERLAP:
+            return SourceScatter(of_specimens=self._scatter_over(shape))
+        return SourceScatter(of_parts=self._scatter_over(self._sizes(case)[0]))
+
+    def _scatter_over(self, shape: tuple[int, ...]) -> float:
+        return scatter_of_the_whole(self._scan.count / prod(shape), min(mean_overlap(self._scan.shape, shape), 0.9))
 
     def _side_by_side(self, case: int) -> int:
         scan = self._scan
@@ -126,8 +132,6 @@ class Windows(Microstructure):
         fitting, notes = self._side_by_side(case), [" ".join(self._said)]
         if fitting < _FEW_INDEPENDENT:
             notes.append(f"Only {fitting} windows fit side by side, so they overlap and understate the spread.")
-        if mean_overlap(self._scan.shape, self._shapes[case]) > _MOST_OVERLAP:
-            notes.append("So the uncertainty lacks the scatter between scans, which `characterise` estimates.")
         return Remarks({"independent_windows": fitting}, tuple(notes))
 
 

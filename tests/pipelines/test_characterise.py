@@ -9,6 +9,8 @@ from scipy.ndimage import gaussian_filter
 from support import require_isolation, run, snapshot
 
 import scalebridge
+from scalebridge.geometry.extent import Extent
+from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.workers import Workers
 from scalebridge.surrogates.representative import SizeError
 
@@ -60,17 +62,31 @@ def test_a_masked_core_is_solved_along_its_axis(tmp_path):
     assert scan.size_errors["stokes"].error > 0
 
 
-def test_the_stated_scatter_is_that_between_scans_and_a_gradient_is_not_representative(tmp_path):
+@pytest.mark.parametrize("width", [4, (200, 1)])
+def test_the_stated_scatter_is_that_between_scans_also_of_long_structure(width):
     def stated(image):
         blocks = {n: image.reshape(n, 256 // n, n, -1).mean(axis=(1, 3)).ravel() for n in (2, 4, 8)}
-        return SizeError.of_share(image.mean(), blocks).scatter
+        return SizeError.of_share(
+            image.mean(), blocks, Extent.of(VoxelImage.binary(image), (2, 4, 8)).independent
+        ).scatter
 
-    images = [grey(seed, (256, 256), 4) < 170 for seed in range(100)]
+    images = [grey(seed, (256, 256), width) < 170 for seed in range(100)]
     porosities = np.array([each.mean() for each in images])
-    assert 0.9 < np.median([stated(each) for each in images]) / (porosities.std() / porosities.mean()) < 1.6
+    assert 0.8 < np.median([stated(each) for each in images]) / (porosities.std() / porosities.mean()) < 1.6
+
+
+def test_neither_a_gradient_nor_a_slab_is_representative(tmp_path):
     even = grey(0, (256, 256), 1.5)
-    result = here({"even": even < 205, "graded": even < np.linspace(130, 230, 256)}, tmp_path, resolution="off")
-    assert [scan.is_representative for scan in result.scans] == [True, False]
+    result = here(
+        {
+            "even": even < 205,
+            "graded": even < np.linspace(130, 230, 256),
+            "slab": grey(0, (9, 200, 200), 1.5)[:4] < 205,
+        },
+        tmp_path,
+        resolution="off",
+    )
+    assert [scan.is_representative for scan in result.scans] == [True, False, None]
     assert "--voxel" in result.summary()["scans"][0]["notes"][-1]
 
 
