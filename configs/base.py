@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from scalebridge.configs.dotted import entry_named, value_at
+from scalebridge.configs.dotted import entry_named, parts_of, value_at
 from scalebridge.errors import InputError
 from scalebridge.names import MASK_WORD, SerialBackend
 
@@ -232,8 +232,8 @@ class Study(Execution, Sampling):
         """Every one that it uses, defaults included."""
         settings = self.model_dump(mode="json", exclude={"uncertain", *self.unused(), *["sweep"] * (not self.sweep)})
         for key, scatter in self.uncertain.items():
-            owner, _, last = key.rpartition(".")
-            within = value_at(settings, owner) if owner else settings
+            *owner, last = parts_of(key)
+            within = value_at(settings, ".".join(owner)) if owner else settings
             mean = {"mean": within[entry_named(within, last)]} if scatter.std else {}
             within[entry_named(within, last)] = mean | scatter.model_dump(exclude_none=True)
         return settings

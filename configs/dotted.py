@@ -1,8 +1,14 @@
 """Dotted keys in plain mappings, whose own keys may be numbers."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+
+
+def parts_of(key: str) -> list[str]:
+    """A point between digits is part of a number."""
+    return re.split(r"(?<!\d)\.|\.(?!\d)", key)
 
 
 def entry_named(entries: Mapping[Any, Any], typed: str) -> Any:
@@ -16,13 +22,13 @@ def entry_named(entries: Mapping[Any, Any], typed: str) -> Any:
 
 def value_at(entries: Any, key: str) -> Any:
     """None if there is none."""
-    for part in key.split("."):
+    for part in parts_of(key):
         entries = entries.get(entry_named(entries, part)) if isinstance(entries, Mapping) else None
     return entries
 
 
 def with_entry(entries: Any, key: str, value: Any) -> dict[Any, Any]:
     """A copy with this one set."""
-    copy, (first, _, rest) = dict(entries) if isinstance(entries, Mapping) else {}, key.partition(".")
+    copy, (first, *rest) = dict(entries) if isinstance(entries, Mapping) else {}, parts_of(key)
     name = entry_named(copy, first)
-    return copy | {name: with_entry(copy.get(name), rest, value) if rest else value}
+    return copy | {name: with_entry(copy.get(name), ".".join(rest), value) if rest else value}

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -9,7 +10,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from scalebridge.configs.base import Section, StudyError
-from scalebridge.configs.dotted import with_entry
+from scalebridge.configs.dotted import parts_of, with_entry
 
 BARE_MODULUS = (
     "a truss's bars are no material, and a real one has E and nu. For real concrete use the preset concrete-mix, "
@@ -61,9 +62,10 @@ def full_key(schema: type[BaseModel], key: str, at: str = "") -> str:
     name, rest = _field_named(schema, key, at), key.partition(".")[2]
     if rest and (section := section_of(schema.model_fields[name].annotation)):
         return f"{name}.{full_key(section, rest, f'{at}{name}.')}"
-    label, _, modulus = rest.rpartition(".")
-    if name == "phases" and label and modulus.lower() in ("e", "nu"):
-        rest = f"{label}.{'E' if modulus.lower() == 'e' else 'nu'}"
+    if name == "phases" and rest:
+        label, *within = parts_of(rest)
+        with suppress(ValueError):
+            rest = ".".join([f"{float(label):g}", *({"e": "E"}.get(each.lower(), each.lower()) for each in within)])
     return f"{name}.{rest}" if rest else name
 
 

@@ -19,6 +19,7 @@ AnyStudy = TypeVar("AnyStudy", bound=Study)
 Entries = dict[str, Any]
 
 MOST_CASES, _MOST_UNCERTAIN = 200, 30
+_OPTIONS = "fine.options"
 _PARTS = ("mean", "std", "low", "high")
 # Limits this large only keep arithmetic finite.
 _NO_LIMIT, _FAR = 1e15, 1e300
@@ -52,6 +53,10 @@ class Varying:
     def plain(self, entries: Mapping[str, Any]) -> Entries:
         """One layer without them."""
         sweeps = {key: value for key, value in entries.items() if str(key).partition(".")[0].strip().lower() == "sweep"}
+        named = {str(key).partition(".")[0].strip().lower() for key, value in entries.items() if value is not None}
+        for key in self.schema.alternatives - named if self.schema.alternatives & named else ():
+            _forget(self.scatters, key)
+            _forget(self.sweep, key)
         plain = self._without_scatters({key: value for key, value in entries.items() if key not in sweeps}, "")
         for key, value in sweeps.items():
             if value is None and "." not in key:
@@ -96,19 +101,20 @@ class Varying:
         for typed, value in entries.items():
             key = full_key(self.schema, f"{at}{typed}")
             owner, _, last = key.rpartition(".")
-            if key.partition(".")[0] in ("prior", "coarse", "petsc"):
+            if key.partition(".")[0] in ("prior", "coarse", "petsc", "loads", "measurements"):
                 plain[typed] = value
-            elif _is_scatter(value):
+            elif _is_scatter(value) and key != _OPTIONS:
                 self._take_scatter(key, {str(name).lower(): each for name, each in value.items()})
-            elif "." in str(typed) and last.lower() in _PARTS and owner != "fine.options":
+            elif "." in str(typed) and last.lower() in _PARTS and owner != _OPTIONS:
                 self._take_scatter(owner, self.scatters.get(owner, {}) | {last.lower(): value})
             elif isinstance(value, Mapping):
                 plain[typed] = self._without_scatters(value, f"{key}.")
             else:
                 plain[typed] = value
-                for taken in (self.scatters, self.sweep):
-                    for name in [name for name in taken if f"{name}.".startswith(f"{key}.")]:
-                        del taken[name]
+                # A `std` alone is about whatever value its key has.
+                if "mean" in self.scatters.get(key, {}) or "std" not in self.scatters.get(key, {}):
+                    _forget(self.scatters, key)
+                _forget(self.sweep, key)
         return plain
 
     def _take_scatter(self, key: str, parts: dict[str, Any]) -> None:
@@ -136,6 +142,13 @@ class Varying:
         self.sweep[key] = list(listed) if isinstance(listed, list | tuple | range) else [listed]
         if key.rpartition(".")[2] in _PARTS or any(map(_is_scatter, self.sweep[key])):
             raise StudyError(f"sweep.{key}: sweep the key's own values, and give it one `std` about them")
+        if any(isinstance(each, Mapping) for each in self.sweep[key]):
+            raise StudyError(f"sweep.{key}: sweep the keys within it, each with a list of its own")
+
+
+def _forget(taken: dict[str, Any], key: str) -> None:
+    for name in [name for name in taken if f"{name}.".startswith(f"{key}.")]:
+        del taken[name]
 
 
 def typed_number(text: str) -> Any:

@@ -1,7 +1,7 @@
 """The description of a fine-scale experiment that the runner fans out."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -37,6 +37,14 @@ class Output:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.dimensions.values())
+
+    def covering(self, others: Sequence["Output"]) -> "Output":
+        """Without the bounds that differ among them, except that what is positive stays so."""
+        lowers, uppers = ({each.bounds[end] for each in (self, *others)} for end in (0, 1))
+        lower = 0 if all(each is not None and each >= 0 for each in lowers) else None
+        return replace(
+            self, bounds=(lower if len(lowers) > 1 else self.bounds[0], None if len(uppers) > 1 else self.bounds[1])
+        )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from scalebridge import ensemble, pipelines, reporting
-from scalebridge.errors import InputError
 from scalebridge.names import CellLayer, ExportFormat, Symmetry, require_choice
 from scalebridge.studies import Location
 from scalebridge.translation import translated_errors
@@ -38,16 +37,9 @@ def export(
     `.json` file, has the porosity and transport of a `layer`, along an `axis` or in the mean over all.
     """
     require_choice("format", format := format_of(out, format), ExportFormat)
-    given = {
-        "quantile": (quantile is not None, ("abaqus", "pybamm")),
-        "symmetry": (symmetry != "auto", ("abaqus",)),
-        "unit": (unit != "MPa", ("abaqus",)),
-        "layer": (layer != "positive", ("pybamm",)),
-        "axis": (axis is not None, ("pybamm",)),
-    }
-    for name, (is_given, formats) in given.items():
-        if is_given and format not in formats:
-            raise InputError(f"--{name} is for the format {' or '.join(formats)}, not {format}")
+    pipelines.export.selection.require_options_of(
+        format, quantile=quantile, symmetry=symmetry, unit=unit, layer=layer, axis=axis
+    )
     selection, opened = (
         pipelines.export.selection.Selection(case, quantile, samples, seed),
         ensemble.locations.open_folder(folder),

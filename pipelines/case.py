@@ -65,6 +65,7 @@ class Outcome:
 
     label: Label
     realisations: int
+    facts: dict[str, Fact]
     notes: tuple[str, ...]
     posterior: Distribution
     statistics: dict[str, Statistics]
@@ -98,7 +99,6 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Case(Outcome):
-    facts: dict[str, Fact]
     prior: Distribution
     correlation: Array
     check: Check | None

@@ -43,7 +43,9 @@ class Cases:
         source = composition.microstructure
         labels: Sequence[Label] = source.labels if source.case_dimension else [None]
         listed = [RunCase(composition, number, number, label, {}) for number, label in enumerate(labels)]
-        return cls(study, listed, source.case_dimension, composition.experiment, source.digest())
+        # The scan as read at the means does not stand for one that each realisation reads in its own way.
+        scan = None if any(key.startswith("image.") for key in study.uncertain) else source.digest()
+        return cls(study, listed, source.case_dimension, composition.experiment, scan)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import numpy as np
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.pipelines.case import Case
 from scalebridge.pipelines.coarse.base import Evidence
+from scalebridge.surrogates.sensitivity import FEW_FOR_CURVES, MICROSTRUCTURE
 from scalebridge.surrogates.shapes.agreement import exceeded
 
 _MOST_NAMED = 10
-_DOUBTFUL_FILTER = 0.3
+_DOUBTFUL_FILTER, _MUCH_UNEXPLAINED = 0.3, 0.1
 # Past these shares of the data, it is the bound that is wrong; a bound of 0 may be just the default.
 _MOST_BEYOND_ZERO, _MOST_BEYOND = 0.05, 0.5
 _TAKING_OVER = {
@@ -72,6 +73,12 @@ def doubts(case: Case, noun: str, missed_measurement: str | None) -> Iterator[st
         )
     if unknown := [name for name, each in case.diagnostics.knowledge.items() if not each.spread_known]:
         yield f"The spread of {_listed(unknown)} is unknown: it rests on one or two {noun}s."
+    unexplained = max((each[MICROSTRUCTURE].total for each in case.sensitivity.values()), default=0)
+    if case.realisations < FEW_FOR_CURVES and unexplained > _MUCH_UNEXPLAINED:
+        yield (
+            f"With under {FEW_FOR_CURVES} realisations, a strongly curved response to the inputs may pass for the "
+            "microstructure's share, beyond the intervals of the Sobol indices."
+        )
     if missed_by_expansion := case.diagnostics.shape.rejected.get("expansion"):
         yield (
             f"Transport map and polynomial chaos do not match these data ({', '.join(missed_by_expansion)}), so the "

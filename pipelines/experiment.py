@@ -13,7 +13,7 @@ from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Layout, Solve
 from scalebridge.pipelines.microstructures.base import Microstructure
 from scalebridge.pipelines.physics.base import Arrays, Physics, Varied, in_batches
-from scalebridge.pipelines.uncertain import STORED_AS, Uncertain, shapes_specimens
+from scalebridge.pipelines.uncertain import STORED_AS, Uncertain, may_change_physics, may_shape_specimens
 
 MakeMicrostructure = Callable[[Any], Microstructure]
 MakePhysics = Callable[[Any, Microstructure], Physics]
@@ -37,14 +37,15 @@ class StudyExperiment:
     def _uncertain(self, microstructure: Microstructure, physics: Physics) -> Solve:
         """Each realisation has a study of its own, from which only the part that differs is made again."""
         uncertain = Uncertain(self.study)
-        shaping = [shapes_specimens(key) for key in uncertain.keys]
-        solve_varied = None if all(shaping) else physics.prepare_varied(lambda own: self.physics(own, microstructure))
-        solve_batch = solve_varied or physics.prepare()
+        reshapes, is_varied = (any(map(each, uncertain.keys)) for each in (may_shape_specimens, may_change_physics))
+        solve_batch = (
+            physics.prepare_varied(lambda own: self.physics(own, microstructure)) if is_varied else physics.prepare()
+        )
 
         def draw(case: int, realisation: int) -> Any:
             own = with_values(self.study, uncertain.values(realisation))
-            specimen = (self.microstructure(own) if any(shaping) else microstructure).draw(case, realisation)
-            return Varied(own, specimen) if solve_varied else specimen
+            specimen = (self.microstructure(own) if reshapes else microstructure).draw(case, realisation)
+            return Varied(own, specimen) if is_varied else specimen
 
         def solve(case: int, realisations: Sequence[int]) -> Arrays:
             drawn = np.array([list(uncertain.values(each).values()) for each in realisations], float)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from scalebridge.configs.base import StudyError
 from scalebridge.configs.porous import TwoScaleStudy
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import RunError
@@ -43,8 +42,6 @@ class TwoScaleFlow:
 def fe2(
     study: TwoScaleStudy, folder: Folder, options: RunOptions, publish: Callable[[TwoScaleFlow, Draft], None]
 ) -> TwoScaleFlow:
-    if study.sweep:
-        raise StudyError("FE² solves one body, and has no sweep: make a run for each value")
     with composed_run(study, folder, options) as (cases, run):
         composition = cases.listed[0].composition
         run.fill(study.realisations)

@@ -1,7 +1,7 @@
 """Each kind of study: a schema, and the microstructure, physics and coarse model that it composes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from scalebridge.configs import loading
@@ -11,6 +11,7 @@ from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
 from scalebridge.configs.porous import PorousStudy, StokesStudy, TwoScaleStudy
 from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
 from scalebridge.configs.varying import in_words, with_values
+from scalebridge.ensemble.experiment import Output
 from scalebridge.errors import InputError
 from scalebridge.pipelines.coarse.base import CoarseModel
 from scalebridge.pipelines.coarse.bricks import IsotropicBrick, PlasticBrick
@@ -29,7 +30,7 @@ from scalebridge.pipelines.physics.elasticity import of_mix, of_porous_solid
 from scalebridge.pipelines.physics.stokes import StokesPhysics
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
-from scalebridge.pipelines.uncertain import Uncertain, shapes_specimens
+from scalebridge.pipelines.uncertain import Uncertain, may_change_physics, may_shape_specimens
 
 Wanted = TypeVar("Wanted", bound=Study)
 
@@ -73,8 +74,10 @@ def compose(study: Study) -> Composition:
     microstructure.check(study.realisations)
     physics.check()
     uncertain = Uncertain(study)
-    for values in uncertain.extremes():
-        _allow_for(values, kind, study, microstructure, physics)
+    extremes = [_outputs_with(values, kind, study, microstructure) for values in uncertain.extremes()]
+    physics.outputs = {
+        name: each.covering([own[name] for own in extremes if own]) for name, each in physics.outputs.items()
+    }
     coarse = kind.coarse(study, microstructure, physics) if kind.coarse else None
     experiment = StudyExperiment(
         study, kind.microstructure, kind.physics, layout_of(microstructure, physics, uncertain)
@@ -82,20 +85,15 @@ def compose(study: Study) -> Composition:
     return Composition(microstructure, physics, coarse, experiment)
 
 
-def _allow_for(values: dict[str, float], kind: Kind, study: Study, own: Microstructure, physics: Physics) -> None:
-    """Refuse an uncertain input's extreme if it cannot be solved, and drop the outputs' bounds that it would move."""
+def _outputs_with(values: dict[str, float], kind: Kind, study: Study, own: Microstructure) -> Mapping[str, Output]:
+    """At an uncertain input's extreme, which is refused if it cannot be solved. None, if they are not its concern."""
     try:
         varied = with_values(study, values)
-        if all(map(shapes_specimens, values)):
-            kind.microstructure(varied).check(1)
-            return
-        outputs = kind.physics(varied, own).outputs
+        if any(map(may_shape_specimens, values)):
+            (own := kind.microstructure(varied)).check(1)
+        return kind.physics(varied, own).outputs if any(map(may_change_physics, values)) else {}
     except InputError as error:
         raise StudyError(f"{in_words(values)} may be drawn, and then {error}") from error
-    physics.outputs = {
-        name: each if each.bounds == outputs[name].bounds else replace(each, bounds=(each.bounds[0], None))
-        for name, each in physics.outputs.items()
-    }
 
 
 def load_study(source: loading.Source, overrides: loading.Overrides = ()) -> Study:
@@ -106,4 +104,6 @@ def load_study_for(command: str, schema: type[Wanted], source: loading.Source, o
     study = load_study(source, overrides)
     if not isinstance(study, schema):
         raise StudyError(f"`{command}` needs a study with {schema.in_words()}, not one with {study.in_words()}")
+    if varying := [*study.sweep, *(() if isinstance(study, TwoScaleStudy) else study.uncertain)]:
+        raise StudyError(f"`{command}` takes one value of {varying[0]}, and no sweep or range")
     return study

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from scalebridge.ensemble.provenance import versions
 from scalebridge.errors import InputError
@@ -12,15 +11,16 @@ from scalebridge.pipelines.calibrate import ReadTable
 from scalebridge.pipelines.case import Case, implied_statistics
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.table import table_evidence
-from scalebridge.pipelines.measurable import Measurable, measurables, named
+from scalebridge.pipelines.measurable import Measurable, is_isotropic, measurables, named
 from scalebridge.pipelines.results import Results, Update, Upscaling
 from scalebridge.pipelines.updated import Meeting, UpdatedGroup
 from scalebridge.readers.materials import unit_factor
 from scalebridge.solvers.materials.elasticity import CONSTANTS
 from scalebridge.surrogates.distribution import Distribution, Statistics
 from scalebridge.surrogates.population import noise_of, propagated
+from scalebridge.surrogates.quantities import Bounds
 from scalebridge.surrogates.shapes.empirical import Realisations
-from scalebridge.surrogates.updating import Draws, Simulated, update
+from scalebridge.surrogates.updating import Simulated, update
 
 _USUAL_BIAS = 0.1
 _PARTICLES = 2**13
@@ -70,6 +70,8 @@ def _measured(
             )
         notes = [f"The column {column.heading!r} has no unit, and is taken in {quantity.unit}."] * (factor is None)
         return [_Measured(quantity, evidence.exact[:, 0] * (factor or 1), read.noise)], notes
+    if parameter:
+        raise InputError("--parameter goes with one --column, and this table holds two moduli")
     if "E" not in found:
         raise InputError(f"the table holds moduli, and the simulation {', '.join(found)}: choose one with --column")
     logs, noise = np.log(evidence.exact), noise_of(evidence.measured, evidence.samples, read.noise)
@@ -97,20 +99,22 @@ def _updated(label: str | None, case: Case, measured: list[_Measured], bias: flo
         simulated = Simulated(own.mean(), own.std(), own.mean() * _relative_error(case, quantity.name))
         before, after, agreement = update(simulated, values, bias, noise)
         # Each particle keeps its rank, and so its dependence on the other parameters; and meets its own population.
-        ranks = quantity.of(particles).argsort().argsort()
-        specimens = Draws(*(each[place * _PARTICLES :] for each in after)).specimens(ndtri((ranks + 0.5) / _PARTICLES))
+        specimens = after.ranked_like(quantity.of(particles), place * _PARTICLES)
         particles = quantity.times(particles, specimens / quantity.of(particles))
         meetings[quantity.name] = Meeting.of(quantity, simulated, values, before, after, agreement)
-    posterior = Distribution(parameters, (Realisations.of(parameters.unconstrained(particles)),))
-    draws, is_isotropic = posterior.even_draws(), parameters.names[:2] == ("K", "G")
+    # The bounds came from the inputs that the specimens may have just contradicted.
+    freed = replace(parameters, bounds=tuple(Bounds(each.lower and min(each.lower, 0)) for each in parameters.bounds))
+    posterior = Distribution(freed, (Realisations.of(freed.unconstrained(particles)),))
+    draws, is_solid = posterior.even_draws(), is_isotropic(parameters) and len(set(parameters.units[:2])) == 1
     group = UpdatedGroup(
         label=label,
         realisations=len(measured[0].values),
         notes=(),
         posterior=posterior,
         statistics=Statistics.of_columns(parameters.names, draws),
-        implied=implied_statistics(draws) if is_isotropic else {},
-        draws_implied=is_isotropic,
+        implied=implied_statistics(draws) if is_solid else {},
+        facts=case.facts,
+        draws_implied=is_solid,
         meetings=meetings,
     )
     return replace(group, notes=tuple(line for name, each in meetings.items() for line in each.conflicts(name, bias)))

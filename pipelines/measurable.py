@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scalebridge.errors import InputError
+from scalebridge.readers.materials import unit_factor
 from scalebridge.solvers.materials.anisotropy import isotropic_moduli
 from scalebridge.solvers.materials.elasticity import CONSTANTS, poisson_of_ratio
 from scalebridge.surrogates.quantities import Quantities
@@ -30,11 +31,20 @@ def is_stiffness(parameters: Quantities) -> bool:
     return parameters.matrix and parameters.names[0] == "C11"
 
 
+def is_isotropic(parameters: Quantities) -> bool:
+    return parameters.names[:2] == ("K", "G") and bool(np.isfinite(megapascals(parameters)[:2]).all())
+
+
+def megapascals(parameters: Quantities) -> np.ndarray:
+    """In each one's unit; NaN if that is no stress. A bare modulus is in MPa."""
+    return np.array([unit_factor(unit or "MPa", "MPa") for unit in parameters.units], float)
+
+
 def bulk_and_shear(parameters: Quantities, rows: np.ndarray) -> np.ndarray | None:
-    """(n, 2), if the parameters are a solid's."""
+    """(n, 2) in MPa, if the parameters are a solid's."""
     if is_stiffness(parameters):
         return isotropic_moduli(to_matrices(rows))
-    return rows[:, :2] if parameters.names[:2] == ("K", "G") else None
+    return rows[:, :2] * megapascals(parameters)[:2] if is_isotropic(parameters) else None
 
 
 def measurables(parameters: Quantities) -> dict[str, Measurable]:
@@ -44,7 +54,7 @@ def measurables(parameters: Quantities) -> dict[str, Measurable]:
     for column, (name, unit) in enumerate(zip(names[: parameters.on_diagonal], parameters.units, strict=False)):
         moved = slice(None) if family else slice(column, column + 1)
         found[name] = Measurable(name, unit, lambda rows, own=column: rows[:, own], _scaling(moved))  # type: ignore[misc]
-    if is_stiffness(parameters) or names[:2] == ("K", "G"):
+    if is_stiffness(parameters) or is_isotropic(parameters):
         found |= _of_a_solid(parameters)
     elif family:
         diagonal = slice(parameters.on_diagonal)

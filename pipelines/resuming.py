@@ -61,7 +61,8 @@ def require_same_study(study: Study, layout: Layout, folder: Folder, scan: str |
     elif scan and "scan" in store.attributes and not found:
         raise RefusedError(f"{folder} holds a different study (the image has changed): choose another --out")
     if axes == wanted:
-        found = [each for each in found if each.key not in study.case_keys]
+        # A sweep's labels need not tell the study's own case.
+        found = [each for each in found if each.key not in study.case_keys or study.sweep]
     elif axes is not None:
         # The same settings can still mean other arrays: another order of measurements, or another schema of one kind.
         found += [

@@ -107,8 +107,6 @@ def _splits(data: Folder, settings: Training) -> tuple[PorousStudy, list[np.ndar
     store, status = EnsembleStore(data), read_status(data)
     stored = with_current_keys(store.attributes["configuration"])
     study = load_study_for("train", PorousStudy, stored, ()) if stored.get("physics") == "diffusion" else None
-    if study and (study.sweep or study.uncertain):
-        raise RefusedError(f"{data} holds a sweep or uncertain inputs, and a network is trained on one kind of cell")
     if study is None or not study.keeps_fields or len(study.shape) != 2:
         raise RefusedError(f"{data} holds no 2-D flux fields: make a training set with `scalebridge generate porous`")
     if not status.cases or status.cases[0].finished < status.realisations:

@@ -17,16 +17,30 @@ from scalebridge.surrogates.quantities import Bounds
 from scalebridge.surrogates.sensitivity import Inputs
 
 STORED_AS = "input"
-_OF_THE_SPECIMEN = ("fraction", "grading", "voids", "obstacles", "fibres", "porosity", "rotation")
-_THRESHOLDS = ("image.below", "image.above")
+# These only save time: for any other key, both microstructure and physics are made again.
+_OF_THE_SPECIMEN = (
+    "fraction",
+    "grading.",
+    "voids.",
+    "obstacles.",
+    "fibres.",
+    "porosity",
+    "rotation",
+    "image.below",
+    "image.above",
+)
+_OF_THE_PHYSICS = ("material.", "bar_modulus.", "plasticity.", "image.phases.", "fine.")
 # Specimens draw from streams below this.
 _FIRST_STREAM = 2**32
 _FAR_GERM, _STRATA = 3.0, 32
 
 
-def shapes_specimens(key: str) -> bool:
-    """Every other key is the physics' own."""
-    return key.partition(".")[0] in _OF_THE_SPECIMEN or key in _THRESHOLDS
+def may_shape_specimens(key: str) -> bool:
+    return not key.startswith(_OF_THE_PHYSICS)
+
+
+def may_change_physics(key: str) -> bool:
+    return not key.startswith(_OF_THE_SPECIMEN)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import numpy as np
 from scalebridge.pipelines.case import Outcome, each_as_dict
 from scalebridge.pipelines.measurable import Measurable
 from scalebridge.surrogates.arrays import Array
-from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.population import Population
 from scalebridge.surrogates.updating import Agreement, Draws, Simulated
 
@@ -42,22 +41,14 @@ class Meeting:
         after: Draws,
         agreement: Agreement,
     ) -> Self:
-        shown, germs = quantity.shown, normal_design(len(before.mean), 1)[:, 0]
-
-        def population(draws: Draws) -> Population:
-            mean, *mean_interval = shown(np.quantile(draws.mean, [0.5, 0.05, 0.95])).tolist()
-            slope = (shown(draws.mean * (1 + 1e-6)) - shown(draws.mean)) / 1e-6
-            std, *std_interval = np.quantile(slope * np.sqrt(np.expm1(draws.scatter**2)), [0.5, 0.05, 0.95]).tolist()
-            further = tuple(shown(np.quantile(draws.specimens(germs), [0.05, 0.95])).tolist())
-            return Population(quantity.unit, mean, tuple(mean_interval), std, tuple(std_interval), further, further[0])
-
-        mean, result = float(shown(np.array(simulated.mean))), population(after)
+        shown = quantity.shown
+        mean, (prior, result) = (
+            float(shown(np.array(simulated.mean))),
+            (each.population(quantity.unit, shown) for each in (before, after)),
+        )
         bias = tuple(each / mean - 1 for each in (result.mean, *result.mean_interval))
-        curves = {
-            name: shown(np.quantile(each.specimens(germs), _KEPT))
-            for name, each in (("prior", before), ("result", after))
-        }
-        return cls(mean, shown(data), population(before), result, bias, agreement, curves)
+        curves = {"prior": shown(before.quantiles(_KEPT)), "result": shown(after.quantiles(_KEPT))}
+        return cls(mean, shown(data), prior, result, bias, agreement, curves)
 
     @property
     def conflict(self) -> bool:

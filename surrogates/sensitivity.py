@@ -13,7 +13,7 @@ import numpy as np
 from scalebridge.surrogates.chaos.sparse import Basis
 
 MICROSTRUCTURE = "microstructure"
-MOST_SAMPLES, _DRAWS = 5000, 1000
+FEW_FOR_CURVES, MOST_SAMPLES, _DRAWS = 100, 5000, 1000
 
 
 class Inputs(NamedTuple):

@@ -4,13 +4,15 @@ The real population is log-normal. Its mean is the simulated one times an unknow
 the simulated one. Both priors are Student's t in the logarithm, so that data which contradict them prevail.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtr, ndtr, softmax
+from scipy.special import chdtr, ndtr, ndtri, softmax
 
 from scalebridge.surrogates.chaos.design import normal_design
+from scalebridge.surrogates.population import Population
 
 _FREEDOM = 4
 # Cast or cored specimens scatter by about this much more than any model of them, give or take a factor of two.
@@ -40,6 +42,23 @@ class Draws(NamedTuple):
         scatter = self.scatter[: len(germs)]
         return self.mean[: len(germs)] * np.exp(scatter * germs - scatter**2 / 2)
 
+    def ranked_like(self, values: np.ndarray, first: int) -> np.ndarray:
+        """Specimens of the populations from `first` on, each as far out in its own as its value is among these."""
+        germs = ndtri((values.argsort().argsort() + 0.5) / len(values))
+        return Draws(self.mean[first:], self.scatter[first:]).specimens(germs)
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """Of a further specimen."""
+        return np.quantile(self.specimens(normal_design(len(self.mean), 1)[:, 0]), levels)
+
+    def population(self, unit: str, shown: Callable[[np.ndarray], np.ndarray]) -> Population:
+        """By medians, of a rising function of the quantity."""
+        mean, *mean_interval = shown(np.quantile(self.mean, [0.5, 0.05, 0.95])).tolist()
+        slope = (shown(self.mean * (1 + 1e-6)) - shown(self.mean)) / 1e-6
+        std, *std_interval = np.quantile(slope * np.sqrt(np.expm1(self.scatter**2)), [0.5, 0.05, 0.95]).tolist()
+        further = tuple(shown(self.quantiles(np.array([0.05, 0.95]))).tolist())
+        return Population(unit, mean, tuple(mean_interval), std, tuple(std_interval), further, further[0])
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -60,9 +79,8 @@ class Agreement:
 def update(simulated: Simulated, specimens: np.ndarray, bias: float, noise: float) -> tuple[Draws, Draws, Agreement]:
     """Before the specimens, and after. `bias` and `noise` are relative standard deviations."""
     logs, count = np.log(specimens), len(specimens)
-    typical = np.hypot(np.sqrt(np.log1p((simulated.std / simulated.mean) ** 2)), _UNMODELLED_SCATTER)
-    away = np.log(_SCATTERS / typical) / np.log(_SCATTER_FACTOR)
-    prior = -(_FREEDOM + 1) / 2 * np.log1p(away**2 / _FREEDOM) - _FREEDOM / 2 * (np.log(_WIDENINGS) + 1 / _WIDENINGS)
+    own_scatter = np.sqrt(np.log1p((simulated.std / simulated.mean) ** 2))
+    prior = _about(np.hypot(own_scatter, _UNMODELLED_SCATTER)) - _FREEDOM / 2 * (np.log(_WIDENINGS) + 1 / _WIDENINGS)
     doubt = (simulated.error / simulated.mean) ** 2 + bias**2 * (_FREEDOM - 2) / _FREEDOM * _WIDENINGS + 0 * prior
 
     observed, squares = _SCATTERS**2 + noise**2, logs.var() * count
@@ -72,12 +90,20 @@ def update(simulated: Simulated, specimens: np.ndarray, bias: float, noise: floa
     before = _drawn(prior, simulated.mean + 0 * prior, doubt)
     after = _drawn(prior - fit / 2, simulated.mean * np.exp(gain * gap), gain * observed / count)
 
-    def as_far_out(below: np.ndarray) -> float:
-        share = float((softmax(prior) * below).sum())
-        return max(2 * min(share, 1 - share), 0.0)
+    below, less = (
+        (softmax(prior) * ndtr(gap / np.sqrt(gap_variance))).sum(),
+        chdtr(max(count - 1, 1), squares / observed),
+    )
+    # Too little scatter contradicts only what was simulated, and not what is merely usual.
+    tails = (softmax(_about(own_scatter)) * less).sum(), (softmax(prior) * (1 - less)).sum()
+    of_scatter = float(min(2 * min(tails), 1)) if squares > 0 else None
+    return before, after, Agreement(float(max(2 * min(below, 1 - below), 0)), of_scatter)
 
-    of_scatter = as_far_out(chdtr(count - 1, squares / observed)) if squares > 0 else None
-    return before, after, Agreement(as_far_out(ndtr(gap / np.sqrt(gap_variance))), of_scatter)
+
+def _about(typical: float) -> np.ndarray:
+    """The logarithms of the scatters' prior weights."""
+    away = np.log(_SCATTERS / max(typical, _SCATTERS.min())) / np.log(_SCATTER_FACTOR)
+    return -(_FREEDOM + 1) / 2 * np.log1p(away**2 / _FREEDOM)
 
 
 def _drawn(log_weights: np.ndarray, medians: np.ndarray, variances: np.ndarray) -> Draws:

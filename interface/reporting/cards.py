@@ -7,9 +7,9 @@ import numpy as np
 
 from scalebridge.errors import InputError
 from scalebridge.names import CellLayer, require_choice
-from scalebridge.pipelines.export.electrodes import Layer
 from scalebridge.pipelines.export.solids import Material
 from scalebridge.readers.materials import unit_factor
+from scalebridge.solvers.materials.transport import Layer
 
 # Abaqus has the shears in the order 12, 13, 23, and ours are 23, 13, 12.
 _ABAQUS_ORDER = [0, 1, 2, 5, 4, 3]

@@ -18,7 +18,7 @@ class IsotropicSolid:
     def __init__(
         self, study: MixStudy | ElasticPorousStudy, microstructure: Microstructure, physics: Elasticity
     ) -> None:
-        self._noise, self._only_case = study.noise, len(microstructure.labels) < 2
+        self._noise, self._only_case = study.noise, len(microstructure.labels) < 2 and not study.sweep
         marginals = [
             marginal(name, prior, Bounds(*physics.outputs[name].bounds), (low, high))
             for (name, prior), low, high in zip(study.prior, *physics.expected_moduli(), strict=True)

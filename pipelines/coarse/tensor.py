@@ -25,7 +25,7 @@ class UniformTensor:
     """Over the physics' first output: a symmetric matrix (d, d), its diagonal (d,), or one number."""
 
     def __init__(self, study: FittedStudy, microstructure: Microstructure, physics: Physics) -> None:
-        self._noise, self._only_case = study.noise, len(microstructure.labels) < 2
+        self._noise, self._only_case = study.noise, len(microstructure.labels) < 2 and not study.sweep
         self._name, self._output = self._fitted(physics)
         self._parameters, self._prior = self._parameters_and_prior(dict(getattr(study, "prior", {})))
 

@@ -1,33 +1,12 @@
 """The porosity and transport of a battery's porous layer."""
 
-from dataclasses import dataclass
-from math import log
-
 import numpy as np
 
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.pipelines.export.selection import Selection
-from scalebridge.pipelines.results import Upscaling, load
-
-
-@dataclass(frozen=True)
-class Layer:
-    porosity: float
-    k: float
-    """The relative diffusivity, which PyBaMM calls the transport efficiency."""
-
-    def __post_init__(self) -> None:
-        if not (self.k > 0 and 0 < self.porosity < 1):
-            raise RefusedError(f"with a porosity of {self.porosity:g} and k = {self.k:g} there is no tortuosity")
-
-    @property
-    def tortuosity(self) -> float:
-        return self.porosity / self.k
-
-    @property
-    def bruggeman(self) -> float:
-        return log(self.k) / log(self.porosity)
+from scalebridge.pipelines.results import load
+from scalebridge.solvers.materials.transport import Layer
 
 
 def layer(folder: Folder, selection: Selection, axis: int | None) -> Layer:
@@ -38,20 +17,20 @@ def layer(folder: Folder, selection: Selection, axis: int | None) -> Layer:
         if len(images) > 1:
             raise RefusedError(f"choose one scan with --case: {', '.join(images)}")
         (image,) = images.values()
-        return Layer(image["porosity"], float(_along(np.array(image["k"], float).diagonal()[None], axis)[0]))
+        return _conducting(image["porosity"], float(_along(np.array(image["k"], float).diagonal()[None], axis)[0]))
     result = load(folder)
-    if (
-        not isinstance(result, Upscaling)
-        or result.kind != "porous"
-        or result.configuration.get("physics", "diffusion") != "diffusion"
-    ):
+    case = result.chosen(selection.case) if result.cases[0].units.get("k00") == "" else None
+    if case is None or not isinstance(porosity := case.facts.get("porosity"), float):
         raise RefusedError(f"{folder} holds no diffusion, which this format needs")
-    case = result.chosen(selection.case)
     k = _along(case.posterior.even_draws()[:, : case.posterior.quantities.on_diagonal], axis)
     value = k.mean() if selection.quantile is None else np.quantile(k, selection.quantile)
-    porosity = case.facts["porosity"]
-    assert isinstance(porosity, float)
-    return Layer(porosity, float(value))
+    return _conducting(porosity, float(value))
+
+
+def _conducting(porosity: float, k: float) -> Layer:
+    if not (k > 0 and 0 < porosity < 1):
+        raise RefusedError(f"with a porosity of {porosity:g} and k = {k:g} there is no tortuosity")
+    return Layer(porosity, k)
 
 
 def _along(diagonals: np.ndarray, axis: int | None) -> np.ndarray:

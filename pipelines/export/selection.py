@@ -12,6 +12,20 @@ from scalebridge.pipelines.case import Outcome
 from scalebridge.pipelines.results import POSTERIOR_FILE, Results, load
 
 _MOST_DRAWS = 10_000_000
+_OPTIONS = {
+    "quantile": (None, ("abaqus", "pybamm")),
+    "symmetry": ("auto", ("abaqus",)),
+    "unit": ("MPa", ("abaqus",)),
+    "layer": ("positive", ("pybamm",)),
+    "axis": (None, ("pybamm",)),
+}
+"""The default of each, and the formats that take it."""
+
+
+def require_options_of(format: str, **given: object) -> None:
+    for name, (default, formats) in _OPTIONS.items():
+        if given[name] != default and format not in formats:
+            raise RefusedError(f"--{name} is for the format {' or '.join(formats)}, not {format}")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scalebridge.names import Symmetry, require_choice
 from scalebridge.pipelines.case import Outcome
 from scalebridge.pipelines.cases import stored_name
 from scalebridge.pipelines.export.selection import Selection
-from scalebridge.pipelines.measurable import bulk_and_shear, is_stiffness
+from scalebridge.pipelines.measurable import bulk_and_shear, is_stiffness, megapascals
 from scalebridge.pipelines.results import Results, Upscaling, load
 from scalebridge.solvers.materials.anisotropy import isotropic_moduli, nearest_isotropic, softest_share
 from scalebridge.solvers.materials.elasticity import engineering_constants
@@ -79,7 +79,9 @@ def _of_case(
     if symmetry != "isotropic" and is_stiffness(parameters):
         return [Material(name, *each) for each in _tensors(to_matrices(rows), selection)]
     constants = engineering_constants(moduli[:, 0], moduli[:, 1], moduli[:, 1].mean())
-    table = np.column_stack([*constants.values(), *([rows[:, 2:]] if parameters.names[2:] == _PLASTIC else [])])
+    table = np.column_stack(
+        [*constants.values(), *([(rows * megapascals(parameters))[:, 2:]] if parameters.names[2:] == _PLASTIC else [])]
+    )
     return [Material(name, which, row[:2], row[2:] if row[2:].size else None) for which, row in _rows(table, selection)]
 
 

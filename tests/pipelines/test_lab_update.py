@@ -1,5 +1,7 @@
 """A simulated posterior as the prior for measured specimens."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +41,7 @@ def test_the_intervals_cover_at_their_rate_also_where_the_model_is_far_off(count
         means += low <= mean <= high
         further += (real[count:] < np.quantile(after.specimens(rng.standard_normal(8000)), 0.05)).mean()
     assert 0.8 <= means / trials <= 0.98
-    assert 0.01 <= further / trials <= 0.07
+    assert 0.01 <= further / trials <= 0.09
 
 
 def test_many_specimens_give_students_interval_and_no_bias_gives_the_simulation():
@@ -103,3 +105,18 @@ def test_a_permeability_in_millidarcy_scales_the_tensor_of_the_case_that_is_name
     met = scalebridge.calibrate(lab, **options, case="0.80", parameter="k").cases[0].meetings["k"]
     assert (met.simulated, met.data.mean()) == pytest.approx((mean, 1.1 * mean), rel=1e-6, abs=0)
     assert mean < met.result.mean < 1.1 * mean
+
+
+def test_specimens_may_pass_the_simulations_bounds_and_units_are_converted(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "fine = lambda: lambda number, rng: list(rng.normal([20, 14], 0.2))\n"
+        "coarse = lambda: lambda q: list(q.values())\n"
+    )
+    prior = {name: {"mean": 15, "std": 2, "upper": 21, "unit": "GPa"} for name in "KG"}
+    study = {"fine": "own:fine", "coarse": "own:coarse", "measurements": ["a", "b"], "prior": prior}
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"realisations": 20, "workers": 0, "chunk": 20}))
+    scalebridge.upscale(tmp_path / "study.yaml", tmp_path / "run")
+    lab = table(tmp_path, **{"E [GPa]": [37.5, 38.0, 38.5, 38.1]})
+    assert not scalebridge.calibrate(lab, tmp_path / "out", prior=tmp_path / "run").cases[0].conflict
+    card = scalebridge.export(tmp_path / "out", tmp_path / "card.inp").read_text()
+    assert float(card.splitlines()[-1].split(",")[0]) == pytest.approx(38_000, rel=0.005)

@@ -172,3 +172,49 @@ def test_what_cannot_work_is_refused_before_anything_is_written(overrides, messa
     with pytest.raises(scalebridge.InputError, match=message):
         scalebridge.upscale("concrete-mix", tmp_path, MIX | overrides)
     assert not snapshot(tmp_path)
+
+
+@pytest.fixture
+def scan(tmp_path):
+    greys = np.random.default_rng(0).choice([50, 120, 200], (12, 12), p=[0.6, 0.3, 0.1]).repeat(4, 0).repeat(4, 1)
+    np.save(tmp_path / "scan.npy", greys.astype(np.uint8))
+    return HERE | {"image": tmp_path / "scan.npy", "windows": [16], "realisations": 8}
+
+
+@pytest.mark.parametrize(
+    ("first", "change"),
+    [
+        ({"sweep.image.below": [100, 150]}, {"windows": [32]}),
+        ({"sweep.image.below": [100, 150]}, {"sweep.seed": [0]}),
+        ({"image.below": {"mean": 85, "std": 8}}, {"image.below": {"mean": 118, "std": 8}}),
+        ({"image.below": {"mean": 85, "std": 8}}, {"image.below": {"mean": 85, "std": 9}}),
+    ],
+)
+def test_other_input_does_not_reuse_the_solves(first, change, scan, tmp_path):
+    scalebridge.generate("porous", tmp_path / "run", scan | first)
+    with pytest.raises(scalebridge.InputError, match="different study"):
+        scalebridge.generate("porous", tmp_path / "run", scan | first | change)
+
+
+def test_an_uncertain_phase_resumes_from_its_own_file_and_may_pass_its_mean(scan, tmp_path):
+    phases = {"image.phases": {50: {"low": 1, "high": 3}, 120: 1.5, 200: 1.5}}
+    case = scalebridge.upscale("porous", tmp_path / "run", scan | phases).cases[0]
+    assert case.statistics["k00"].q95 > 2
+    assert scalebridge.upscale(tmp_path / "run/study.yaml", tmp_path / "run").run.solved == 0
+
+
+def test_a_blocked_case_does_not_cost_a_sweep_its_report(tmp_path):
+    result = scalebridge.upscale("porous", tmp_path, CELLS | {"sweep.porosity": [0.03, 0.7], "realisations": 8})
+    assert [case.facts["blocked"] for case in result.cases] == [8, 0]
+
+
+def test_mappings_that_only_look_like_ranges_stay_and_overrides_win():
+    own = {"fine": {"factory": "a:b", "options": {"mean": 3, "std": 1}}, "loads": {"low": [1, 0, 0], "high": [1, 1, 1]}}
+    study = load_study(own)
+    assert (study.uncertain, study.fine.options, list(study.loads)) == ({}, {"mean": 3, "std": 1}, ["low", "high"])
+    study = load_study({"grading.largest": {"low": 18, "high": 22}}, ["inclusions=5"])
+    assert (study.grading, study.uncertain) == (None, {})
+    study = load_study("concrete-mix", ["material.matrix.E.std=1250", "material.matrix.E=30000"])
+    assert study.settings()["material"]["matrix"]["E"] == {"mean": 30000, "std": 1250}
+    with pytest.raises(scalebridge.InputError, match="one value of porosity"):
+        scalebridge.cell("porous", overrides={"porosity": {"low": 0.5, "high": 0.9}})
