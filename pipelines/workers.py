@@ -1,8 +1,9 @@
 """Who solves a command's chunks: the caller itself, a private Ray on this machine, or a cluster."""
 
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
@@ -17,7 +18,9 @@ from scalebridge.ensemble.schema import StoreSettings, fingerprint, prepare_stor
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.worker import Job, Receipt
 
-_RAY_BYTES = 2**29
+_RAY_BYTES, _RAY_SECONDS = 2**29, 3.0
+# The tasks of a job that needs less memory are short enough to try one.
+_SMALL_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ class Workers:
         return max(min(wanted, room), 1)
 
     def fill(self, job: Job, realisations: int, progress: Progress | None) -> RunRecord:
-        pool = in_process if self._execution.workers == 0 else self._on_ray
+        layout = job.experiment.layout
+        may_be_short = self._execution.workers is None and not (self.on_cluster or self._spare or layout.singly)
+        pool = self._here_at_first if may_be_short and layout.worker_bytes < _SMALL_BYTES else self._on_ray
+        pool = in_process if self._execution.workers == 0 else pool
         return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
 
     def fill_beside(
@@ -78,6 +84,20 @@ class Workers:
 
     def _connect(self, local_cores: int) -> None:
         self._runtime.enter_context(ray_runtime(self._address, local_cores))
+
+    def _here_at_first(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+        """In the caller, for as long as Ray would cost more than it saves."""
+        left, paces, share = sum(task.solves for task in tasks), [], 1 - 1 / self.fitting(job.experiment)
+        with closing(in_process(job, tasks)) as receipts:
+            for receipt in receipts:
+                yield receipt
+                left -= receipt.task.solves
+                paces.append(receipt.solve_seconds / receipt.task.solves)
+                # The first also loads the kernels.
+                if len(paces) > 1 and share * left * fmean(paces[1:]) > _RAY_SECONDS:
+                    break
+        if left:
+            yield from self._on_ray(job, tasks[len(paces) :])
 
     def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
         count = self._execution.workers

@@ -1,5 +1,7 @@
 """The `scalebridge` program."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -31,6 +33,9 @@ def main() -> None:
     # A terminal or log in a legacy encoding cannot take every label.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and figures make millions of objects that stay, and the collector would walk them again and again.
+    gc.set_threshold(100_000, 50)
+    atexit.register(gc.freeze)
     app(prog_name="scalebridge")
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import jinja2
 import matplotlib.style
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -65,7 +66,9 @@ def write_report(draft: Draft, template: str, plots: list[Plot], **content: Any)
         with _styled():
             figure = plot.draw()
             key = "".join(f" {number}: {label}." for number, label in make_legible(figure).items())
-            figure.savefig(image, format="png", dpi=130, pil_kwargs={"compress_level": 3})
+            # `savefig` would draw it twice.
+            figure.set_dpi(130)
+            FigureCanvasAgg(figure).print_png(image, pil_kwargs={"compress_level": 3})
         draft.write(f"figures/{plot.name}.png", image.getvalue())
         figures[plot.name] = {"caption": plot.caption + key, "data": base64.b64encode(image.getvalue()).decode()}
     environment = jinja2.Environment(
