@@ -121,6 +121,8 @@ class Scatter(Section):
     std: Annotated[Magnitude, Field(gt=0)] | None = None
     low: Magnitude | None = None
     high: Magnitude | None = None
+    whole: bool | None = None
+    """For a simulator's option, of which no schema says that it is a count."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -82,6 +82,8 @@ def describe(error: ValidationError) -> str:
     message = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if first["type"] == "model_type":
         message = "should be a section of `key: value` lines"
+    if first["type"] in ("float_type", "int_type") and isinstance(first["input"], dict):
+        message += "; a range is written with `mean` and `std`, or `low` and `high`"
     shown = "" if isinstance(first["input"], dict) else f", not {reprlib.repr(first['input'])}"
     separator = " " if message.startswith("should") else ": "
     return f"{key}{separator}{message}{shown}" if key else message

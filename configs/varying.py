@@ -1,7 +1,7 @@
 """Keys whose value is not one number: uncertain ones, drawn for each realisation, and swept ones, which make cases."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
@@ -20,7 +20,7 @@ Entries = dict[str, Any]
 
 MOST_CASES, _MOST_UNCERTAIN = 200, 30
 _OPTIONS = "fine.options"
-_PARTS = ("mean", "std", "low", "high")
+_PARTS = ("mean", "std", "low", "high", "whole")
 # Limits this large only keep arithmetic finite.
 _NO_LIMIT, _FAR = 1e15, 1e300
 _OF_THE_RUN = [*Execution.model_fields, *Fitting.model_fields, "realisations", "budget", "kind", "physics", "fields"]
@@ -76,7 +76,7 @@ class Varying:
             elif "std" not in parts:
                 scatter = self._scatter(key)
                 middle = ((scatter.low or 0) + (scatter.high or 0)) / 2
-                values[key] = round(middle) if annotation_at(self.schema, key) is int else middle
+                values[key] = round(middle) if scatter.whole or annotation_at(self.schema, key) is int else middle
         return values
 
     def applied(self, study: AnyStudy) -> AnyStudy:
@@ -119,7 +119,7 @@ class Varying:
 
     def _take_scatter(self, key: str, parts: dict[str, Any]) -> None:
         if _NOT_SWEPT.match(key) or _NOT_PHYSICAL.match(key):
-            raise StudyError(f"{key} is no property of the material, so it cannot be uncertain: give one value")
+            raise StudyError(f"{key} sets up the study, and cannot be uncertain: give it one value")
         self.scatters[key] = parts
 
     def _take_sweep(self, typed: str, values: Any) -> None:
@@ -127,7 +127,7 @@ class Varying:
             for inner, own in values.items():
                 self._take_sweep(f"{typed}.{inner}".lstrip("."), own)
             return
-        if not typed or isinstance(values, Mapping) or values == []:
+        if not typed or isinstance(values, Mapping) or (isinstance(values, Sized) and not len(values)):
             raise StudyError("a sweep gives a key a list of values, as in sweep.fraction: [0.3, 0.4, 0.5]")
         key = full_key(self.schema, typed)
         if _NOT_SWEPT.match(key):

@@ -93,6 +93,9 @@ class Outcome:
             else table
         )
 
+    def for_means(self) -> Distribution:
+        return self.posterior
+
     def noted(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 

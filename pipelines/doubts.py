@@ -79,6 +79,8 @@ def doubts(case: Case, noun: str, missed_measurement: str | None) -> Iterator[st
             f"With under {FEW_FOR_CURVES} realisations, a strongly curved response to the inputs may pass for the "
             "microstructure's share, beyond the intervals of the Sobol indices."
         )
+    if case.sensitivity and case.irregular.failed:
+        yield "The Sobol indices are for the inputs' whole ranges, also where realisations failed, perhaps at one end."
     if missed_by_expansion := case.diagnostics.shape.rejected.get("expansion"):
         yield (
             f"Transport map and polynomial chaos do not match these data ({', '.join(missed_by_expansion)}), so the "

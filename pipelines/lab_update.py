@@ -1,6 +1,8 @@
 """Simulation meets the lab: a study's posterior as the prior for a few measured specimens."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +96,7 @@ def _updated(label: str | None, case: Case, measured: list[_Measured], bias: flo
     if not len(rows):
         raise InputError(f"the simulated {measured[0].quantity.name} is never positive, so it cannot be updated")
     meetings, particles = {}, np.resize(rows, (_PARTICLES, rows.shape[1]))
+    typical = particles
     for place, (quantity, values, noise) in enumerate(measured):
         own = quantity.of(rows)
         simulated = Simulated(own.mean(), own.std(), own.mean() * _relative_error(case, quantity.name))
@@ -101,18 +104,27 @@ def _updated(label: str | None, case: Case, measured: list[_Measured], bias: flo
         # Each particle keeps its rank, and so its dependence on the other parameters; and meets its own population.
         specimens = after.ranked_like(quantity.of(particles), place * _PARTICLES)
         particles = quantity.times(particles, specimens / quantity.of(particles))
+        typical = quantity.times(typical, after.typical().ranked_like(quantity.of(typical), 0) / quantity.of(typical))
         meetings[quantity.name] = Meeting.of(quantity, simulated, values, before, after, agreement)
     # The bounds came from the inputs that the specimens may have just contradicted.
     freed = replace(parameters, bounds=tuple(Bounds(each.lower and min(each.lower, 0)) for each in parameters.bounds))
-    posterior = Distribution(freed, (Realisations.of(freed.unconstrained(particles)),))
-    draws, is_solid = posterior.even_draws(), is_isotropic(parameters) and len(set(parameters.units[:2])) == 1
+    posterior, scatter = (
+        Distribution(freed, (Realisations.of(freed.unconstrained(each)),)) for each in (particles, typical)
+    )
+    is_solid = is_isotropic(parameters) and len(set(parameters.units[:2])) == 1
+
+    def stated(of: Callable[[np.ndarray], dict[str, Statistics]]) -> dict[str, Statistics]:
+        moments, further = of(scatter.even_draws()), of(posterior.even_draws())
+        return {name: replace(each, mean=moments[name].mean, std=moments[name].std) for name, each in further.items()}
+
     group = UpdatedGroup(
         label=label,
         realisations=len(measured[0].values),
         notes=(),
         posterior=posterior,
-        statistics=Statistics.of_columns(parameters.names, draws),
-        implied=implied_statistics(draws) if is_solid else {},
+        scatter=scatter,
+        statistics=stated(partial(Statistics.of_columns, parameters.names)),
+        implied=stated(implied_statistics) if is_solid else {},
         facts=case.facts,
         draws_implied=is_solid,
         meetings=meetings,

@@ -53,6 +53,7 @@ class _Input:
     @classmethod
     def of(cls, study: Study, key: str) -> Self:
         scatter, (lower, upper, whole), mean = study.uncertain[key], range_of(study, key), mean_of(study, key)
+        whole = whole or bool(scatter.whole)
         for end in (scatter.low, scatter.high):
             if end is not None and (scatter.std is None or end not in (lower, upper)):
                 with_values(study, {key: end})

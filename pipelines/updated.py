@@ -9,6 +9,7 @@ import numpy as np
 from scalebridge.pipelines.case import Outcome, each_as_dict
 from scalebridge.pipelines.measurable import Measurable
 from scalebridge.surrogates.arrays import Array
+from scalebridge.surrogates.distribution import Distribution
 from scalebridge.surrogates.population import Population
 from scalebridge.surrogates.updating import Agreement, Draws, Simulated
 
@@ -87,6 +88,11 @@ class UpdatedGroup(Outcome):
     """Its posterior is of a further specimen: scatter and uncertainty together."""
 
     meetings: dict[str, Meeting]
+    scatter: Distribution
+    """Of the most typical population, which the means and standard deviations are of."""
+
+    def for_means(self) -> Distribution:
+        return self.scatter
 
     @property
     def population(self) -> dict[str, Population]:

@@ -21,7 +21,7 @@ from scalebridge.pipelines.budget.of_posterior import with_budget
 from scalebridge.pipelines.case import Case
 from scalebridge.pipelines.cases import Cases, RunCase
 from scalebridge.pipelines.coarse.base import Evidence
-from scalebridge.pipelines.findings import Picture
+from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.inference import infer
 from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.results import Upscaling
@@ -100,6 +100,7 @@ def _fit(planned: RunCase, trials: Trials, study: FittedStudy, run: Run, realisa
     inputs = None
     if study.uncertain:
         inputs = Uncertain(composition.experiment.study).inputs(evidence.numbers[:MOST_SAMPLES].tolist())
+        remarks += Remarks(notes=("Any bounds and moduli in these notes are for the means of the uncertain inputs.",))
     evidence = replace(evidence, remarks=remarks, inputs=inputs)
     result = replace(infer(evidence, planned.label, study.filter, study.distribution, failures), swept=planned.swept)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from scalebridge.surrogates.chaos.sparse import Basis
 
@@ -52,17 +53,36 @@ def fewest_realisations(inputs: int) -> int:
 
 def sensitivities(inputs: Inputs, outputs: Mapping[str, np.ndarray]) -> dict[str, dict[str, Sobol]]:
     """Of the outputs that vary, and that have enough finite values."""
-    basis, found = Basis.at(inputs.germs[:MOST_SAMPLES], inputs.uniform), {}
+    germs, found = inputs.germs[:MOST_SAMPLES], {}
     for name, values in outputs.items():
         usable = np.isfinite(values := values[:MOST_SAMPLES])
         values = values[usable]
         if len(values) >= fewest_realisations(len(inputs.names)) and values.std() > 1e-12 * np.abs(values).max():
-            indices = _indices(Basis(basis.powers, basis.values[usable]), (values - values.mean()) / values.std())
+            values = (values - values.mean()) / values.std()
+            indices = _indices(_best_basis(germs[usable], inputs.uniform, values), germs[usable], values)
             found[name] = dict(zip((*inputs.names, MICROSTRUCTURE), indices, strict=True))
     return found
 
 
-def _indices(basis: Basis, values: np.ndarray) -> list[Sobol]:
+def _best_basis(germs: np.ndarray, uniform: Sequence[bool], values: np.ndarray) -> Basis:
+    """A normal input that needs high powers, as for a step, may do better as its probability."""
+    kinds, best = np.array(uniform), Basis.at(germs, uniform)
+    terms, score = best.chosen(values, 1 + len(kinds))
+    for strained in np.flatnonzero(~kinds & (best.powers[terms].max(axis=0) > 2)):
+        other = Basis.at(germs, (trying := kinds | (np.arange(len(kinds)) == strained)).tolist())
+        if (own := other.chosen(values, 1 + len(kinds))[1]) < score:
+            kinds, best, score = trying, other, own
+    return best
+
+
+def _missed(germs: np.ndarray, residuals: np.ndarray) -> float:
+    """At most this share of the residual is the expansion's own error, which neighbours in the inputs share."""
+    nearest = KDTree(germs).query(germs, [2])[1][:, 0]
+    alike = residuals @ residuals[nearest] / (residuals @ residuals + 1e-300)
+    return min(3 * alike, 1.0) if alike > 3 / np.sqrt(len(germs)) else 0.0
+
+
+def _indices(basis: Basis, germs: np.ndarray, values: np.ndarray) -> list[Sobol]:
     rng = np.random.default_rng(0)
     mean = _fitted(basis, values, rng)
     scatter, squares = _fitted(basis, np.abs(mean.residuals), rng), mean.residuals**2
@@ -76,19 +96,21 @@ def _indices(basis: Basis, values: np.ndarray) -> list[Sobol]:
     total = np.hstack([total + in_noise * scatter.shares()[1].clip(0), noise])
     variance = mean.values[:, 1:].sum(axis=1, keepdims=True).clip(0) + noise
     first, total = (first / variance).clip(0, 1), (np.maximum(total, first) / variance).clip(0, 1)
+    missed = _missed(germs, mean.residuals) * total[0, -1]
+    doubts = [(0.0, missed)] * germs.shape[1] + [(-missed, 0.0)]
     return [
-        Sobol(float(alone[0]), float(together[0]), _interval(alone), _interval(together))
-        for alone, together in zip(first.T, total.T, strict=True)
+        Sobol(float(alone[0]), float(together[0]), _interval(alone, doubt), _interval(together, doubt))
+        for alone, together, doubt in zip(first.T, total.T, doubts, strict=True)
     ]
 
 
-def _interval(values: np.ndarray) -> tuple[float, float]:
-    low, high = np.quantile(values[1:], [0.05, 0.95])
+def _interval(values: np.ndarray, widening: tuple[float, float]) -> tuple[float, float]:
+    low, high = (np.quantile(values[1:], [0.05, 0.95]) + widening).clip(0, 1)
     return float(min(low, values[0])), float(max(high, values[0]))
 
 
 def _fitted(basis: Basis, values: np.ndarray, rng: np.random.Generator) -> _Squares:
-    terms = basis.chosen(values, always=1 + basis.powers.shape[1])
+    terms, _ = basis.chosen(values, always=1 + basis.powers.shape[1])
     design = basis.values[:, terms]
     inverse = np.linalg.pinv(design)
     coefficients, leverage = inverse @ values, np.einsum("nt,tn->n", design, inverse)

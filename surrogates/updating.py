@@ -47,6 +47,10 @@ class Draws(NamedTuple):
         germs = ndtri((values.argsort().argsort() + 0.5) / len(values))
         return Draws(self.mean[first:], self.scatter[first:]).specimens(germs)
 
+    def typical(self) -> "Draws":
+        """All alike, at the medians."""
+        return Draws(*(np.full_like(each, np.median(each)) for each in self))
+
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """Of a further specimen."""
         return np.quantile(self.specimens(normal_design(len(self.mean), 1)[:, 0]), levels)

@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import reference
 from support import RELEASES, ROOT
 
 from scalebridge.configs.learning import Training
@@ -71,3 +72,7 @@ def test_every_key_is_documented():
         for key in schema.model_fields
         if f"`{key}`" not in text and key != "uncertain"
     ] == []
+
+
+def test_the_python_reference_is_that_of_the_docstrings():
+    assert reference.PAGE.read_text() == reference.text(), "run python tests/reference.py"

@@ -33,7 +33,8 @@ def sweep(cases: Sequence[Case]) -> Figure:
             mean, low, high = np.array([[each.mean, each.q05, each.q95] for each in found]).T
             axis.plot(places, mean, "o-" if is_numeric else "o", color=colour(index), label=label, ms=4)
             if is_numeric and len(own) > 1:
-                axis.fill_between(places, low, high, color=colour(index), alpha=0.2, lw=0)
+                axis.fill_between(places, low, high, color=colour(index), alpha=0.15, lw=0)
+                axis.plot(places, np.transpose([low, high]), color=colour(index), lw=0.6)
             else:
                 axis.vlines(places, low, high, color=colour(index), alpha=0.3, lw=8)
         axis.set(xlabel=along, ylabel=_title(cases[0], name))

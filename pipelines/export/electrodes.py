@@ -22,7 +22,7 @@ def layer(folder: Folder, selection: Selection, axis: int | None) -> Layer:
     case = result.chosen(selection.case) if result.cases[0].units.get("k00") == "" else None
     if case is None or not isinstance(porosity := case.facts.get("porosity"), float):
         raise RefusedError(f"{folder} holds no diffusion, which this format needs")
-    k = _along(case.posterior.even_draws()[:, : case.posterior.quantities.on_diagonal], axis)
+    k = _along(selection.rows(result, case)[:, : case.posterior.quantities.on_diagonal], axis)
     value = k.mean() if selection.quantile is None else np.quantile(k, selection.quantile)
     return _conducting(porosity, float(value))
 

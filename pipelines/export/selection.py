@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.folder import Folder
 from scalebridge.pipelines.case import Outcome
@@ -49,6 +51,12 @@ class Selection:
 
     def cases(self, result: Results) -> Sequence[Outcome]:
         return result.cases if self.case is None else [result.chosen(self.case)]
+
+    def rows(self, result: Results, case: Outcome) -> np.ndarray:
+        """Of a case's parameters: the draws, or else what its mean or quantile is taken from."""
+        if self.samples:
+            return case.posterior.sample(self.samples, result.seed_of(case, self.seed)).to_numpy()
+        return (case.for_means() if self.quantile is None else case.posterior).even_draws()
 
     def images(self, folder: Folder, name: str) -> dict[str, dict[str, Any]] | None:
         """By scan, the JSON of a property that a command on images has left there. None if it holds a posterior."""

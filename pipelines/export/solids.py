@@ -61,9 +61,7 @@ def _of_case(
 ) -> list[Material]:
     parameters, name = case.posterior.quantities, result.name_of(case) if result.case_dimension else ""
     seed = result.seed_of(case, selection.seed)
-    rows = (
-        case.posterior.sample(selection.samples, seed).to_numpy() if selection.samples else case.posterior.even_draws()
-    )
+    rows = selection.rows(result, case)
     if (moduli := bulk_and_shear(parameters, rows)) is None:
         remedy = (
             ": add a column of Poisson's ratio, or give --prior" if parameters.names in (("E",), ("K",), ("G",)) else ""

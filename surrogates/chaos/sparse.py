@@ -10,7 +10,7 @@ from scipy.special import factorial, ndtr
 
 # High Hermite polynomials have their variance where no sample lies.
 _HIGHEST_IF_NORMAL, _HIGHEST_IF_UNIFORM = 4, 14
-_MOST_CANDIDATES, _MOST_TERMS, _SAMPLES_FOR_A_TERM = 1200, 120, 3
+_MOST_CANDIDATES, _MOST_TERMS, _SAMPLES_FOR_A_TERM, _SPARE_SAMPLES = 1200, 120, 3, 15
 # Two terms may help only together, so the search goes on for a while after it has stopped gaining.
 _PATIENCE = 6
 
@@ -38,13 +38,13 @@ class Basis:
             values[:, own > 0] *= polynomials[:, own[own > 0]]
         return cls(powers, values)
 
-    def chosen(self, samples: np.ndarray, always: int) -> list[int]:
-        """The first `always` terms, and those that then earn their place by the extended information criterion."""
+    def chosen(self, samples: np.ndarray, always: int) -> tuple[list[int], float]:
+        """The first `always` terms, and those that then lower the extended information criterion; and that."""
         count, candidates = self.values.shape
         left, residual, terms = self.values.copy(), samples.copy(), list[int]()
         sizes, floor = (left**2).sum(axis=0), 1e-14 * count * samples.var() + 1e-300
         best, kept = np.inf, always
-        while len(terms) < max(min(count // _SAMPLES_FOR_A_TERM, _MOST_TERMS, candidates), always):
+        while len(terms) < max(min((count - _SPARE_SAMPLES) // _SAMPLES_FOR_A_TERM, _MOST_TERMS, candidates), always):
             norms = np.einsum("nt,nt->t", left, left)
             # A term that the others nearly make up at these samples, or that they hardly see, would be a wild guess.
             gains = (residual @ left) ** 2 / np.where(norms > 0.05 * np.maximum(sizes, count), norms, np.inf)
@@ -57,7 +57,7 @@ class Basis:
             score = count * np.log(residual @ residual + floor) + len(terms) * (np.log(count) + 2 * np.log(candidates))
             if len(terms) >= always and score < best:
                 best, kept = score, len(terms)
-        return terms[:kept]
+        return terms[:kept], best
 
 
 def _candidates(highest: Sequence[int]) -> np.ndarray:

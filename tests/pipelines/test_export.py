@@ -164,3 +164,11 @@ def test_what_a_format_cannot_hold_is_refused(porous_solid, electrode, tmp_path)
         with pytest.raises(scalebridge.InputError, match=message):
             scalebridge.export(folder, tmp_path / name, **options)
         assert not (tmp_path / name).exists()
+
+
+def test_an_updated_diffusivity_goes_to_pybamm(tmp_path):
+    scalebridge.upscale("porous", tmp_path / "run", {"size": 16, "realisations": 12, "workers": 0, "budget": 0})
+    (tmp_path / "lab.csv").write_text("k\n0.45\n0.5\n0.47\n")
+    result = scalebridge.calibrate(tmp_path / "lab.csv", tmp_path / "lab", column="k", prior=tmp_path / "run")
+    porosity, _, tortuosity = json.loads(scalebridge.export(tmp_path / "lab", tmp_path / "k.json").read_text()).values()
+    assert porosity / tortuosity == pytest.approx(result.cases[0].population["k"].mean, rel=1e-3)

@@ -77,6 +77,10 @@ def test_a_conflict_is_named_and_the_specimens_prevail(values, word, mix, tmp_pa
     group = scalebridge.calibrate(table(tmp_path, **{"E [GPa]": values}), tmp_path / "out", prior=mix).cases[0]
     assert group.conflict
     assert word in (tmp_path / "out/report.html").read_text()
+    card = scalebridge.export(tmp_path / "out", tmp_path / "card.inp").read_text()
+    assert float(card.splitlines()[-1].split(",")[0]) == pytest.approx(group.population["E"].mean, rel=1e-3)
+    found = group.summary()["posterior"]
+    assert found["G"]["std"] / found["G"]["mean"] == pytest.approx(found["E"]["std"] / found["E"]["mean"], rel=0.05)
     assert group.population["E"].mean == pytest.approx(1000 * np.mean(values), rel=0.04)
 
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support import SMALL, require_isolation, run_json, sets, snapshot, stored
+from support import ROOT, SMALL, require_isolation, run_json, sets, snapshot, stored
 
 import scalebridge
 from scalebridge.pipelines.kinds import load_study
@@ -47,6 +47,8 @@ def test_draws_have_the_stated_moments_and_stay_within_each_keys_range():
     assert np.abs(np.triu(table.corr(), 1)).max() < 0.05
     alone = drawn("concrete-mix", ["voids.fraction.low=0", "voids.fraction.high=0.04"], 10)
     assert alone["voids.fraction"].tolist() == table["voids.fraction"][:10].tolist()
+    rod = drawn(ROOT / "examples/rod/study.yaml", {"fine.options.segments": {"low": 1, "high": 3, "whole": True}}, 32)
+    assert set(rod["fine.options.segments"]) == {1, 2, 3}
     counts = drawn("porous", {"obstacles.count": {"low": 5, "high": 8}})["obstacles.count"]
     assert counts.value_counts(normalize=True).sort_index().to_dict() == pytest.approx(
         dict.fromkeys(range(5, 9), 0.25), abs=0.03
@@ -123,7 +125,7 @@ def test_a_sweep_shares_its_random_numbers_and_gains_cases_without_solving_the_o
     scalebridge.generate("porous", tmp_path / "one", CELLS | {"porosity": 0.7})
     assert np.array_equal(scalebridge.open_ensemble(tmp_path).k.sel(case="porosity=0.7"), stored(tmp_path / "one", "k"))
 
-    more = scalebridge.upscale("porous", tmp_path, CELLS | {"sweep": {"porosity": [0.9, 0.70, 0.8]}})
+    more = scalebridge.upscale("porous", tmp_path, CELLS | {"sweep": {"porosity": np.array([0.9, 0.70, 0.8])}})
     assert (more.run.solved, more.run.reused, [case.label for case in more.cases]) == (40, 80, [0.9, 0.7, 0.8])
     assert more.case(0.7).summary()["posterior"] == first["cases"][1]["posterior"]
     assert np.corrcoef(stored(tmp_path, "porosity")[:2])[0, 1] > 0.5
@@ -159,7 +161,7 @@ def test_two_swept_keys_and_a_studys_own_cases_and_an_uncertain_key_go_together(
         ({"material.matrix.E": {"mean": 3}}, "needs a `std`"),
         ({"voids.fraction.std": 0.01}, "cannot scatter about 0"),
         ({"fraction": {"low": 0.3, "high": 0.9}}, "fraction=0.9 may be drawn, and then these spheres jam"),
-        ({"tolerance": {"low": 1e-5, "high": 1e-4}}, "no property of the material"),
+        ({"tolerance": {"low": 1e-5, "high": 1e-4}}, "cannot be uncertain"),
         ({"fraction.std": 0.01, "realisations": 5}, "at least 6 realisations"),
         ({"sweep.fraction": [0.3, 1.2]}, "fraction should be less than 1"),
         ({"sweep.fraction": [0.3, 0.30]}, "appears twice"),

@@ -51,3 +51,10 @@ def test_one_input_of_twelve_and_a_product():
 
 def test_a_constant_has_none():
     assert sensitivities(Inputs(["a"], [False], np.arange(20.0)[:, None]), {"y": np.ones(20)}) == {}
+
+
+def test_a_step_in_a_normal_input_is_not_put_down_to_the_microstructure():
+    step, _, noise = indices(lambda x, e: (x[:, 0] > 0) + 0.5 * x[:, 1], 400, [False] * 2)
+    assert step.first == pytest.approx(0.5, abs=0.04)
+    assert step.first_interval[0] < 0.5 < step.first_interval[1]
+    assert (noise.total < 0.04, noise.total_interval[0] < 0.005) == (True, True)
