@@ -51,7 +51,7 @@ def compare(
     for name, variant in variants.items():
         model = f"{folder}/models/{name}"
         data = f"{folder}/data/{data_name(variant.data, ensemble.locations.open_folder(model))}"
-        generate(variant.data.model_dump(mode="json"), data, address=address, progress=progress)
+        generate(variant.data.settings(), data, address=address, progress=progress)
         results[name] = train(data, model, variant.training.model_dump(), address=address, progress=progress)
     with destination.drafted() as draft:
         reporting.learning.publish_comparison(results, draft)

@@ -10,6 +10,7 @@ from scalebridge.configs.varying import MOST_CASES, in_words, points_of
 from scalebridge.ensemble.experiment import Experiment, Layout, Solve
 from scalebridge.errors import InputError
 from scalebridge.pipelines.case import Label
+from scalebridge.pipelines.coarse.users import UsersModel
 from scalebridge.pipelines.experiment import StudyExperiment
 from scalebridge.pipelines.kinds import Composition, compose
 
@@ -46,6 +47,12 @@ class Cases:
         # The scan as read at the means does not stand for one that each realisation reads in its own way.
         scan = None if any(key.startswith("image.") for key in study.uncertain) else source.digest()
         return cls(study, listed, source.case_dimension, composition.experiment, scan)
+
+    def close(self) -> None:
+        """End the processes of a user's coarse model."""
+        for case in self.listed:
+            if isinstance(case.composition.coarse, UsersModel):
+                case.composition.coarse.close()
 
 
 @dataclass(frozen=True)

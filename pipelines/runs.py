@@ -1,7 +1,7 @@
 """Filling a run's folder with the ensemble of a study."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from itertools import chain, count
 from typing import Any
@@ -111,10 +111,10 @@ def composed_run(
     study: Study, folder: Folder, options: RunOptions, check: Callable[[Layout], None] = lambda layout: None
 ) -> Iterator[tuple[Cases, Run]]:
     """The start of every study's road. `check` may refuse its layout before anything is written."""
-    cases = Cases.of(as_in_store(study, folder), stored_cases(folder))
-    check(cases.experiment.layout)
-    with claimed_run(cases.study, cases.experiment, folder, options, cases.scan) as run:
-        yield cases, run
+    with closing(Cases.of(as_in_store(study, folder), stored_cases(folder))) as cases:
+        check(cases.experiment.layout)
+        with claimed_run(cases.study, cases.experiment, folder, options, cases.scan) as run:
+            yield cases, run
 
 
 def generate(study: Study, folder: Folder, options: RunOptions) -> None:

@@ -1,6 +1,8 @@
 """Coarse models for a user's measurements: their own function, or the isotropic brick."""
 
+import weakref
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -82,8 +84,10 @@ class UsersModel(_Function):
         marginals = [marginal(name, each, SIGNED) for name, each in given.items()]
         units, bounds = tuple(each.unit for each in given.values()), tuple(each.bounds for each in marginals)
         self._parameters, self._prior = Quantities(tuple(given), units, bounds), independent(marginals)
+        stack = ExitStack()
+        self.close = weakref.finalize(self, stack.close)
         try:
-            self._function = predictor(study.coarse, list(study.measured), list(given))
+            self._function = predictor(study.coarse, list(study.measured), list(given), stack)
             self._predict(np.array([[each.mean for each in given.values()]]))
         except RunError as error:
             raise StudyError(str(error)) from error

@@ -1,9 +1,9 @@
 """A user's coarse simulator as a function of many sets of parameters."""
 
 import math
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -20,9 +20,11 @@ Parameters = dict[str, float]
 Predict = Callable[[Sequence[Parameters]], list[list[float]]]
 
 
-def predictor(simulator: Simulator, names: Sequence[str], parameters: Sequence[str]) -> Predict:
+def predictor(simulator: Simulator, names: Sequence[str], parameters: Sequence[str], stack: ExitStack) -> Predict:
+    """Its processes end when the stack is closed."""
     if simulator.command:
-        return partial(_by_command, Command(simulator, names, parameters, simulator.timeout), names)
+        command = stack.enter_context(closing(Command(simulator, names, parameters, simulator.timeout)))
+        return partial(_by_command, command, names)
     if is_callers_own(simulator):
         return _by_factory(simulator, names)
     # In a process of its own, whose keeper ends the programs that it starts.
@@ -35,7 +37,7 @@ def predictor(simulator: Simulator, names: Sequence[str], parameters: Sequence[s
         except CallFailed as error:
             raise RunError(f"the coarse simulator failed: {error}") from None
 
-    weakref.finalize(predict, process.close)
+    stack.callback(process.close)
     return predict
 
 

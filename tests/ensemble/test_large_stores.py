@@ -40,6 +40,7 @@ def test_examples_stream_through_a_small_buffer_each_once(tmp_path, monkeypatch)
     )
 
 
+@pytest.mark.slow
 def test_dask_inspects_a_store_larger_than_its_memory_while_it_is_written(tmp_path):
     study = {"realisations": 1600, "size": 128, "chunk": 16, "workers": 0}
     writer = subprocess.Popen(

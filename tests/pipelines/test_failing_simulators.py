@@ -264,7 +264,7 @@ def test_no_program_outlives_its_run(tmp_path, where, target, sent):
 
 @pytest.mark.parametrize("victim", ["$$", "$PPID"])
 def test_a_program_that_is_killed_from_outside_is_run_again(tmp_path, victim):
-    script = f"[ -e $0/once ] || {{ sleep 600 & echo $! $PWD > $0/once; kill -9 {victim}; wait; }}"
+    script = f"[ -e $0/once ] || {{ sleep 600 & echo $! $PWD > $0/once; sleep 1; kill -9 {victim}; wait; }}"
     study = {"fine": {"command": ["sh", "-c", f"{script}; echo hydrostatic = 1 shear = 2", tmp_path]}}
     assert not scalebridge.generate(study, tmp_path / "run", {"workers": 0, "realisations": 2}).cases[0].failures
     child, work = (tmp_path / "once").read_text().split()
