@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= concrete
-BENCHMARKS ?= lattice voxels stokes stiffness refinement hardware networks processes scaling released
+BENCHMARKS ?= lattice voxels stokes stiffness refinement faces hardware networks processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))

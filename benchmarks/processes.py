@@ -9,7 +9,9 @@ from harness import PROGRAM, best_time, machine, table, watch
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 COLD_AND_WARM = ["upscale concrete --out {}", f"permeability {EXAMPLES}/fibres.tif", "generate porous --out {}"]
 WARM = [
+    "upscale concrete --set budget=0 --out {}",
     "upscale concrete --set realisations=10000 --out {}",
+    "upscale porous --out {}",
     "upscale concrete-anisotropic --out {}",
     "upscale concrete-plastic --out {}",
 ]

@@ -37,3 +37,14 @@ def pytest_pyfunc_call(pyfuncitem):
     if "1 passed" not in inner.stdout:
         pytest.skip(inner.stdout.strip().splitlines()[-2])
     return True
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing is most of a small study's time. For tests of numbers, where others draw the same kind of study."""
+    from scalebridge.reporting import page, upscaling
+
+    def text_alone(draft, template, plots, **content):
+        page.write_report(draft, template, [], **content)
+
+    monkeypatch.setattr(upscaling, "write_report", text_alone)

@@ -14,6 +14,7 @@ from scalebridge.configs.learning import Training
 from scalebridge.pipelines.kinds import KINDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = ("clusters", "concrete", "stiffness", "stokes")
 
 
 def examples(text):
@@ -38,7 +39,9 @@ def pages_with_examples():
             if release == "today":
                 todays |= lines
             if blocks and (release == "today" or not lines <= todays):
-                distinct.setdefault((blocks, inputs), pytest.param(blocks, inputs, id=f"{release}-{path.name}"))
+                marks = [pytest.mark.slow] * (path.stem in SLOW_PAGES)
+                case = pytest.param(blocks, inputs, id=f"{release}-{path.name}", marks=marks)
+                distinct.setdefault((blocks, inputs), case)
     return list(distinct.values())
 
 

@@ -29,6 +29,7 @@ from scalebridge.cluster.runtime import ray_runtime
 from scalebridge.pipelines.workers import RunOptions
 
 
+@pytest.mark.slow
 def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_path):
     environment, children = dict(os.environ), psutil.Process().children(recursive=True)
     for count in (20, 40):

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.hosts
 ON_CLUSTER = SMALL | {"workers": None}
 
 
+@pytest.mark.slow
 def test_nodes_come_go_and_hang(tmp_path):
     cluster = Cluster(tmp_path)
     doomed, _ = cluster.add_node("doomed"), cluster.add_node("steady")

@@ -16,6 +16,7 @@ from scalebridge.ensemble.locations import open_folder
 from scalebridge.pipelines.scaling import Trivial
 
 
+@pytest.mark.slow
 def test_millions_of_realisations_need_no_more_files_or_driver_memory(tmp_path):
     peaks = []
     for count in (1_000_000, 4_000_000):

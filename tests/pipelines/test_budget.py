@@ -14,6 +14,8 @@ from scalebridge.pipelines.microstructures.obstacles import ObstacleCells
 from scalebridge.surrogates.budget import from_gaps, to_the_limit
 from scalebridge.surrogates.representative import scatter_of_the_whole
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 HERE = {"workers": 0, "realisations": 40}
 
 

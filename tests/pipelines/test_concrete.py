@@ -24,7 +24,7 @@ def assert_matches(case, exact):
 def test_the_papers_study_matches_the_closed_form_under_any_prior(tmp_path):
     study = {"inclusions": [5, 50], "realisations": 400, "workers": 0}
     for prior in ({}, TABLE_2, HALF):
-        result = scalebridge.upscale("concrete", tmp_path, study | prior)
+        result = scalebridge.upscale("concrete", tmp_path, study | prior | {"budget": 0})
         assert result.run.solved == (0 if prior else 800)
         for case, energy in zip(result.cases, stored(tmp_path), strict=True):
             assert_matches(case, inverted(energy))
@@ -39,7 +39,7 @@ def test_the_papers_study_matches_the_closed_form_under_any_prior(tmp_path):
 
 
 def test_the_verification_preset_finds_the_one_specimen(tmp_path):
-    case = scalebridge.upscale("concrete-verification", tmp_path).cases[0]
+    case = scalebridge.upscale("concrete-verification", tmp_path, {"budget": 0}).cases[0]
     means = [case.statistics[name].mean for name in "KG"]
     assert means == pytest.approx(inverted(stored(tmp_path))[0, 0], rel=2e-4)
     assert case.statistics["K"].std == pytest.approx(0.001 * means[0], rel=0.01)

@@ -12,6 +12,8 @@ from support import SMALL, require_program, run, stored
 
 import scalebridge
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 CORNERS = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]], float)
 ENTRY_AT = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])
 PYBAMM = """

@@ -17,6 +17,8 @@ from scalebridge.cluster.runtime import ray_runtime
 from scalebridge.ensemble import patience
 from scalebridge.ensemble.experiment import realisation_rng
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SIMULATOR = """
 import ctypes, os, pathlib, re, signal, subprocess, time
 HERE = pathlib.Path(__file__).parent

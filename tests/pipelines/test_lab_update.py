@@ -11,6 +11,8 @@ from support import reference_data, run_json
 import scalebridge
 from scalebridge.surrogates.updating import Simulated, update
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SIMULATED = Simulated(35_000, 1000, 100)
 
 

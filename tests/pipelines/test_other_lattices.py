@@ -7,6 +7,8 @@ import scalebridge
 from scalebridge.geometry.packing import fuller_radii, pack_spheres
 from scalebridge.surrogates.tensors import to_matrices
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 COARSE = {"lattice.bars": 3000, "workers": 0, "budget": 0}
 
 

@@ -10,6 +10,8 @@ from support import ROOT, SMALL, run_json, stored
 import scalebridge
 from scalebridge.pipelines.simulators import files
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 SOLVER = """
 import random, subprocess, sys
 seed, realisation, note = open(sys.argv[1]).read().split(maxsplit=2)

@@ -10,6 +10,8 @@ from scalebridge.geometry.coverage import covered
 from scalebridge.geometry.packing import fuller_radii
 from scalebridge.geometry.periodic_packing import pack_periodically
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 LABELS = np.digitize(grains((6, 7, 8), 1), [-0.6, 0.4]).astype(np.uint8) * 85
 PHASES = {0: "void", 85: (10_000, 0.3), 170: (100_000, 0.2)}
 MIX = {"edge": 32, "size": 24, "grading.largest": 12, "realisations": 4, "workers": 0, "budget": 0}

@@ -10,6 +10,8 @@ from support import ROOT, run, run_json, stored
 import scalebridge
 from scalebridge.pipelines.kinds import compose, load_study
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 PORES = np.random.default_rng(0).random((6, 7, 5)) < 0.8
 STUDY = {"physics": "stokes", "workers": 0, "budget": 0}
 FIBRES = {"image": ROOT / "examples/fibres.tif", "image.voxel": "2um"}

@@ -12,6 +12,8 @@ from scalebridge.pipelines.kinds import load_study
 from scalebridge.pipelines.uncertain import Uncertain
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman
 
+pytestmark = pytest.mark.usefixtures("without_figures")
+
 HERE = {"workers": 0, "budget": 0}
 CELLS = HERE | {"size": 24, "realisations": 40}
 MIX = HERE | {"size": 16, "edge": 32, "grading.smallest": 6}
@@ -125,13 +127,13 @@ def test_a_sweep_shares_its_random_numbers_and_gains_cases_without_solving_the_o
     scalebridge.generate("porous", tmp_path / "one", CELLS | {"porosity": 0.7})
     assert np.array_equal(scalebridge.open_ensemble(tmp_path).k.sel(case="porosity=0.7"), stored(tmp_path / "one", "k"))
 
+    assert (tmp_path / "figures/sweep.png").exists()
     more = scalebridge.upscale("porous", tmp_path, CELLS | {"sweep": {"porosity": np.array([0.9, 0.70, 0.8])}})
     assert (more.run.solved, more.run.reused, [case.label for case in more.cases]) == (40, 80, [0.9, 0.7, 0.8])
     assert more.case(0.7).summary()["posterior"] == first["cases"][1]["posterior"]
     assert np.corrcoef(stored(tmp_path, "porosity")[:2])[0, 1] > 0.5
     fewer = scalebridge.upscale("porous", tmp_path, CELLS | {"sweep.porosity": [0.9], "realisations": 42})
     assert (fewer.run.solved, scalebridge.status(tmp_path).state) == (2, "complete")
-    assert (tmp_path / "figures/sweep.png").exists()
 
 
 def test_two_swept_keys_and_a_studys_own_cases_and_an_uncertain_key_go_together(tmp_path):

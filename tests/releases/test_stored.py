@@ -85,10 +85,10 @@ def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
 
 @every_release
 def test_study_files_with_keys_that_their_studies_do_not_use_still_resume(release):
-    scalebridge.fe2("stored/fe2/study.yaml", "stored/fe2")
+    scalebridge.fe2("stored/fe2/study.yaml", "stored/fe2", {"budget": 0})
     here = {"fine.folder": "examples/rod", "coarse.folder": "examples/rod"}
     assert scalebridge.upscale("stored/custom/study.yaml", "stored/custom", here).run.solved == 0
-    scan = {"image.path": "examples/fibres.tif"}
+    scan = {"image.path": "examples/fibres.tif", "budget": 0}
     assert scalebridge.upscale("stored/windows/study.yaml", "stored/windows", scan).run.solved == 0
 
 
