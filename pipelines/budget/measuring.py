@@ -65,7 +65,7 @@ class Trials:
         try:
             return cls(plan, run.solve_for_budget(experiment, repeats, swept), absent)
         except _WITHOUT_A_BUDGET as error:
-            return cls(Plan(), {}, f"the extra solves failed ({error or 'out of memory'})")
+            return cls(Plan(), {}, f"the extra solves failed ({str(error) or 'out of memory'})")
 
     def errors(self, case: int, parameters_of: Callable[[Arrays], np.ndarray], sizes: Sizes, own: np.ndarray) -> Found:
         """`parameters_of` gives a row for each row of outputs, and `own` are the sizes of the study's means."""
