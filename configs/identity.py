@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from scalebridge.configs.base import Section, Study, StudyError
+from scalebridge.configs.base import Section, StudyError
 from scalebridge.configs.dotted import value_at
 from scalebridge.configs.keys import section_of
-from scalebridge.configs.varying import with_values
-
-AnyStudy = TypeVar("AnyStudy", bound=Study)
+from scalebridge.configs.varying import AnyStudy, with_values
 
 
 class Difference(NamedTuple):

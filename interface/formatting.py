@@ -41,6 +41,10 @@ def percent(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{number(100 * value, digits)} %"
 
 
+def with_unit(name: str, unit: str | None) -> str:
+    return f"{name} [{unit}]" if unit else name
+
+
 def spread(case: "Case", name: str) -> str:
     known = all(case.diagnostics.knowledge[each].spread_known for each in ("KG" if name in case.implied else [name]))
     return number((case.statistics | case.implied)[name].std, 3) if known else "unknown"

@@ -86,7 +86,7 @@ def compose(study: Study) -> Composition:
 
 
 def _outputs_with(values: dict[str, float], kind: Kind, study: Study, own: Microstructure) -> Mapping[str, Output]:
-    """At an uncertain input's extreme, which is refused if it cannot be solved. None, if they are not its concern."""
+    """At an uncertain input's extreme, which is refused if it cannot be solved. Empty if the physics stays."""
     try:
         varied = with_values(study, values)
         if any(map(may_shape_specimens, values)):

@@ -8,8 +8,9 @@ import numpy as np
 
 from scalebridge.configs.base import Image, Study
 from scalebridge.configs.custom import FineSimulator
-from scalebridge.configs.identity import AnyStudy, Difference, as_stored, differences
+from scalebridge.configs.identity import Difference, as_stored, differences
 from scalebridge.configs.migrations import with_current_keys
+from scalebridge.configs.varying import AnyStudy
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder

@@ -19,7 +19,7 @@ from scalebridge.cli.common import (
     working,
 )
 from scalebridge.cli.terminal import print_budget, print_table, say
-from scalebridge.formatting import number, sensitivity_rows, spread
+from scalebridge.formatting import number, sensitivity_rows, spread, with_unit
 
 if TYPE_CHECKING:
     from scalebridge.ensemble.views import Status
@@ -102,7 +102,7 @@ def print_posterior(result: "Upscaling") -> None:
     for name, unit in units.items():
         found = [(case, (case.statistics | case.implied).get(name)) for case in cases]
         cells = (f"{number(each.mean)} ± {spread(case, name)}" if each else "–" for case, each in found)
-        columns.append([f"{name} [{unit}]" if unit else name, *cells])
+        columns.append([with_unit(name, unit), *cells])
     if len(cases[0].statistics) == 2:
         columns.append(["correlation", *(f"{case.correlation[0, 1]:.2f}" for case in cases)])
     columns.append(

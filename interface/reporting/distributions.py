@@ -9,6 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
+from scalebridge.formatting import with_unit
 from scalebridge.pipelines.case import Case
 from scalebridge.pipelines.findings import Picture
 from scalebridge.pipelines.results import Posteriors
@@ -158,8 +159,7 @@ def specimen(picture: Picture) -> Figure:
 
 
 def _label(quantities: Quantities, column: int) -> str:
-    name, unit = quantities.names[column], quantities.units[column]
-    return f"{name} [{unit}]" if unit else name
+    return with_unit(quantities.names[column], quantities.units[column])
 
 
 def _span(values: np.ndarray) -> tuple[float, float]:

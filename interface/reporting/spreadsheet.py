@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scalebridge.formatting import with_unit
 from scalebridge.pipelines.results import Results
 
 DRAWS_IN_A_REPORT = 1000
@@ -10,7 +11,7 @@ DRAWS_IN_A_REPORT = 1000
 def draws_as_csv(result: Results, count: int, seed: int) -> bytes:
     table = result.sample(count, seed)
     units = result.cases[0].units
-    table.columns = [_as_text(f"{name} [{units[name]}]" if units.get(name) else name) for name in table.columns]
+    table.columns = [_as_text(with_unit(name, units.get(name))) for name in table.columns]
     for place in range(len(table.columns) - len(result.cases[0].sample(1).columns)):
         table.isetitem(place, table.iloc[:, place].map(_as_text))
     # With every digit: rounding can take a draw across its bounds, or make a singular tensor indefinite.

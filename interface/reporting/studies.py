@@ -7,14 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scalebridge.configs.varying import in_words
+from scalebridge.formatting import with_unit
 from scalebridge.pipelines.case import Case
 from scalebridge.reporting.page import colour, panels
 
 _MOST_OUTPUTS, _MOST_CURVES, _MOST_CASES = 6, 8, 4
-
-
-def _title(case: Case, name: str) -> str:
-    return f"{name} [{case.units[name]}]" if case.units[name] else name
 
 
 def sweep(cases: Sequence[Case]) -> Figure:
@@ -37,7 +34,7 @@ def sweep(cases: Sequence[Case]) -> Figure:
                 axis.plot(places, np.transpose([low, high]), color=colour(index), lw=0.6)
             else:
                 axis.vlines(places, low, high, color=colour(index), alpha=0.3, lw=8)
-        axis.set(xlabel=along, ylabel=_title(cases[0], name))
+        axis.set(xlabel=along, ylabel=with_unit(name, cases[0].units[name]))
     if len(curves) > 1:
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure

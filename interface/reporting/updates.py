@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from scalebridge.ensemble.draft import Draft
-from scalebridge.formatting import meeting_rows, population_rows
+from scalebridge.formatting import meeting_rows, population_rows, with_unit
 from scalebridge.pipelines.results import Update
 from scalebridge.reporting.page import Plot, colour, panels, write_report, write_summary
 from scalebridge.reporting.spreadsheet import DRAWS_IN_A_REPORT, draws_as_csv
@@ -47,7 +47,7 @@ def _together(result: Update) -> Figure:
         axis.plot(meeting.data, np.zeros(len(meeting.data)), "|", ms=22, mew=1.5, color=colour(1), label="specimens")
         title = ", ".join(filter(None, [str(group.label or ""), "conflict" * meeting.conflict]))
         axis.set(
-            xlabel=f"{name} [{meeting.result.unit}]" if meeting.result.unit else name,
+            xlabel=with_unit(name, meeting.result.unit),
             yticks=[],
             ylim=(0, None),
             title=title,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod, sqrt
 from typing import Literal, NamedTuple
 
@@ -55,7 +56,7 @@ class Plan:
     growth: float = 1.0
     """The memory of the largest solve, over that of the study's own."""
 
-    @property
+    @cached_property
     def trials(self) -> list[Trial]:
         pairs = [each[:2] for measure in self.measures.values() for each in (*measure.biases, *measure.scatters)]
         every = [trial for pair in pairs for trial in pair]
