@@ -5,7 +5,7 @@ import math
 import queue
 import time
 from collections import Counter, deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +14,7 @@ import ray
 
 from scalebridge.cluster.actor import WorkerActor
 from scalebridge.cluster.runtime import cluster_cores
+from scalebridge.ensemble.assistant import take
 from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.patience import limit_for, patience_after
@@ -22,7 +23,7 @@ from scalebridge.ensemble.worker import Job, Receipt
 
 logger = logging.getLogger(__name__)
 
-_REVIEW_SECONDS = 1.0
+_REVIEW_SECONDS, _PAUSE_SECONDS = 1.0, 0.1
 _LOSSES_BEFORE_ISOLATION = 2
 _MOST_LOSSES_OF_A_TASK = 5
 _MOST_FAILED_STARTS = 10
@@ -55,16 +56,18 @@ class ActorPool:
     The loss of a worker is never blamed on a realisation. A task that keeps losing them is isolated, and then a worker
     outlives the realisation at fault, if there is one, and records it.
 
-    Actors are taken from `spare` before any is started, and return there when all is done.
+    Actors are taken from `spare` before any is started, and return there when all is done. The caller may take tasks
+    from `fresh` too; one that has lost a worker never goes back there.
     """
 
     def __init__(
-        self, job: Job, tasks: Sequence[Task], workers: int | None, hang_after: float | None, spare: list[Any]
+        self, job: Job, fresh: deque[Task], workers: int | None, hang_after: float | None, spare: list[Any]
     ) -> None:
         self._spare = spare
         self._job, self._cap, self._hang_after = ray.put(job), workers, hang_after
-        self._waiting = deque(tasks)
-        self._unfinished = len(tasks)
+        self._fresh, self._lost, self._put_off = fresh, deque[Task](), deque[Task]()
+        self._taken = 0
+        """Tasks that have left `fresh` for this pool, and are not finished."""
         self._workers: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._answers: queue.SimpleQueue[tuple[_Worker, Future]] = queue.SimpleQueue()
@@ -75,7 +78,12 @@ class ActorPool:
         self._layout = job.experiment.layout
         self._actor_class = ray.remote(num_cpus=1)(WorkerActor)
 
-    def receipts(self) -> Generator[Receipt, None, None]:
+    @property
+    def _unfinished(self) -> int:
+        return self._taken + len(self._fresh)
+
+    def receipts(self) -> Generator[Receipt | None, None, None]:
+        """None after each pause without one."""
         next_review = 0.0
         notice = time.monotonic() + _IDLE_NOTICE_SECONDS
         try:
@@ -88,14 +96,15 @@ class ActorPool:
                         logger.warning("no worker is ready yet: waiting for free cores in the Ray cluster")
                         notice = time.monotonic() + 5 * _IDLE_NOTICE_SECONDS
                 try:
-                    receipt = self._receive(*self._answers.get(timeout=_REVIEW_SECONDS))
+                    receipt = self._receive(*self._answers.get(timeout=_PAUSE_SECONDS))
                 except queue.Empty:
                     receipt = None
                 self._hand_out()
-                if receipt:
-                    yield receipt
-            self._workers -= set(self._idle)
-            self._spare += [worker.actor for worker in self._idle]
+                yield receipt
+            # Those that are still starting will be ready sooner than new ones. Beyond a cap they only wait for cores.
+            kept = list(self._workers) if self._cap else self._idle
+            self._workers -= set(kept)
+            self._spare += [worker.actor for worker in kept]
         finally:
             dismiss([worker.actor for worker in self._workers])
 
@@ -103,10 +112,15 @@ class ActorPool:
         answer.future().add_done_callback(lambda future: self._answers.put((worker, future)))
 
     def _hand_out(self) -> None:
-        while self._idle and self._waiting:
+        while self._idle and (task := take(self._lost) or self._fresh_task() or take(self._put_off)):
             worker = self._idle.pop()
-            worker.task, worker.since = self._waiting.popleft(), time.monotonic()
-            self._await(worker, worker.actor.run.remote(self._briefed(worker.task)))
+            worker.task, worker.since = task, time.monotonic()
+            self._await(worker, worker.actor.run.remote(self._briefed(task)))
+
+    def _fresh_task(self) -> Task | None:
+        task = take(self._fresh)
+        self._taken += task is not None
+        return task
 
     def _briefed(self, task: Task) -> Task:
         """With what the pool has learned since it was planned."""
@@ -139,13 +153,13 @@ class ActorPool:
             self._lose(worker, "died", str(error))
             return None
         if receipt:
-            self._unfinished -= 1
+            self._taken -= 1
             self._learned_patience = max(self._learned_patience, receipt.task.patience)
             # A failure can be instant, and says nothing about how long the work takes.
             if not (receipt.failed or self._layout.uneven):
                 self._slowest_pace = max(self._slowest_pace, (time.monotonic() - worker.since) / receipt.task.solves)
         elif worker.task:
-            self._waiting.append(worker.task)
+            self._put_off.append(worker.task)
         self._failed_starts = 0
         worker.task = None
         self._idle.append(worker)
@@ -182,4 +196,4 @@ class ActorPool:
                 f"every worker that took chunk {worker.task.chunk} of case {worker.task.case} {fate}: {detail}"
             )
         logger.warning("a worker %s; its chunk goes to another", fate)
-        self._waiting.appendleft(worker.task)
+        self._lost.appendleft(worker.task)

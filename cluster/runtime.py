@@ -113,8 +113,13 @@ def _start_private(stack: ExitStack, cores: int) -> None:
     (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     stack.enter_context(_environment(_LOOPBACK | _NO_MEMORY_MONITOR | {"SCALEBRIDGE_HOME": str(Path.home())}))
     import ray
-    from ray._private import ray_constants
+    from ray._private import node, ray_constants
     from ray._raylet import AuthenticationTokenLoader
+
+    from scalebridge.cluster.lean import LeanNode
+
+    stack.callback(setattr, node, "Node", node.Node)
+    node.Node = LeanNode  # type: ignore[misc]
 
     # Ray reads the loopback switch on import, which the caller may have done already.
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)

@@ -1,9 +1,9 @@
 """Results that are complete in memory before any of them reaches a folder."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from zarr.abc.store import Store
-from zarr.storage import MemoryStore
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
 
 
 class Draft:
@@ -14,7 +14,9 @@ class Draft:
     def write(self, name: str, content: bytes) -> None:
         self._files[name] = content
 
-    def zarr_store(self, name: str) -> Store:
+    def zarr_store(self, name: str) -> "Store":
+        from zarr.storage import MemoryStore
+
         return MemoryStore(self._stores.setdefault(name, {}))
 
     def entries(self) -> dict[str, bytes | dict[str, bytes]]:

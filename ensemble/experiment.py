@@ -6,7 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-Solve = Callable[[int, Sequence[int]], Mapping[str, np.ndarray]]
+Arrays = Mapping[str, np.ndarray]
+"""For each output, a row for each specimen."""
+Solve = Callable[[int, Sequence[int]], Arrays]
 """From a case's index and realisation numbers to each output's values, one row a realisation."""
 
 

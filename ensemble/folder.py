@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from zarr.abc.store import Store
-from zarr.storage import LocalStore
+from typing import TYPE_CHECKING
 
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.lease import Lease, require_held, watch
 from scalebridge.ensemble.locks import LeaseFiles, kernel_lock
+
+if TYPE_CHECKING:
+    from zarr.abc.store import Store
 
 DRIVER_FILE = ".driver"
 LEASE = ".lease"
@@ -50,7 +51,7 @@ class Folder(ABC):
         """All that a sub-folder holds, at any depth, relative to it."""
 
     @abstractmethod
-    def zarr_store(self, name: str) -> Store: ...
+    def zarr_store(self, name: str) -> "Store": ...
 
     @abstractmethod
     def claim(self) -> AbstractContextManager[str]:
@@ -130,7 +131,9 @@ class LocalFolder(Folder):
         root = self.path / name
         return [path.relative_to(root).as_posix() for path in (root, *root.rglob("*")) if path.is_file()]
 
-    def zarr_store(self, name: str) -> Store:
+    def zarr_store(self, name: str) -> "Store":
+        from zarr.storage import LocalStore
+
         require_held(self)
         return LocalStore(self.path / name)
 

@@ -1,11 +1,13 @@
-"""Which code produced a result."""
+"""Which code and settings produced a result."""
 
 import hashlib
+import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import metadata, resources
 from importlib.resources.abc import Traversable
+from typing import Any
 
 _LIBRARIES = ("scalebridge", "numpy", "scipy", "numba", "zarr", "ray", "chaospy", "transportmaps")
 # An editable install may keep these outside the package's own folder.
@@ -15,6 +17,10 @@ _MODEL_FILES = ("model.json", "model.safetensors")
 
 def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}}
+
+
+def fingerprint(identity: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 @cache

@@ -1,6 +1,5 @@
 """Creating a store, and growing it. Every step can be repeated, so a driver may die between any two."""
 
-import hashlib
 import json
 import warnings
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
-from scalebridge.ensemble.provenance import versions
+from scalebridge.ensemble.provenance import fingerprint, versions
 from scalebridge.ensemble.repair import keep_spare
 from scalebridge.ensemble.store import MARKS, STORE_NAME, EnsembleStore, has_store
 from scalebridge.formats import VERSIONS
@@ -36,10 +35,6 @@ class StoreSettings:
     """A digest of the image that the specimens are cut from, as it was read."""
     exact_names: bool = False
     """The values are a user's simulator's, matched by their exact names."""
-
-
-def fingerprint(identity: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 def prepare_store(folder: Folder, layout: Layout, settings: StoreSettings) -> EnsembleStore:

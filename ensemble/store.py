@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
 from pydantic import ValidationError
 
 from scalebridge.ensemble.errors import RefusedError, RunError
@@ -15,6 +14,9 @@ from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.marks import Mark, Task, checksums
 from scalebridge.ensemble.repair import repair_descriptions
 from scalebridge.formats import require_readable
+
+if TYPE_CHECKING:
+    import zarr
 
 STORE_NAME = "ensemble.zarr"
 MARKS = "progress/marks"
@@ -32,6 +34,9 @@ class EnsembleStore:
     """Each chunk has one writer, and its mark is written last."""
 
     def __init__(self, folder: Folder) -> None:
+        # Commands without a store use this module too.
+        import zarr
+
         if not has_store(folder):
             raise RefusedError(f"{folder} holds no ensemble: give the folder that was a run's --out")
         self.folder = folder
@@ -50,7 +55,9 @@ class EnsembleStore:
         self.case_dimension: str | None = self.attributes["case_dimension"]
 
     @cached_property
-    def _arrays(self) -> dict[str, zarr.Array]:
+    def _arrays(self) -> dict[str, "zarr.Array"]:
+        import zarr
+
         # By default Zarr compares every chunk with the fill value, which takes longer than compressing it.
         with zarr.config.set({"array.write_empty_chunks": True}):
             return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}

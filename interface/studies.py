@@ -33,7 +33,7 @@ def upscale(
     settings, folder = pipelines.kinds.load_study(study, overrides), ensemble.locations.open_folder(out)
     with progress_bar("Solving", progress) as update, progress_bar("Error budget", progress) as extra:
         options = pipelines.workers.RunOptions(address, retry_failed, update, extra)
-        return pipelines.upscale.upscale(settings, folder, options, reporting.upscaling.publish_posteriors)
+        return pipelines.upscale.upscale(settings, folder, options, lambda: reporting.upscaling.PosteriorReport())
 
 
 @translated_errors()

@@ -86,12 +86,15 @@ class Outcome:
         return own | {name: own["K"] if name == "E" else "" for name in self.implied}
 
     def sample(self, count: int, seed: int | None = None) -> "pd.DataFrame":
-        table = self.posterior.sample(count, seed)
-        return (
-            table.assign(**engineering_constants(table.K.to_numpy(), table.G.to_numpy(), self.statistics["G"].mean))
-            if self.draws_implied
-            else table
-        )
+        import pandas as pd
+
+        return pd.DataFrame(self.draws(count, seed))
+
+    def draws(self, count: int, seed: int | None) -> dict[str, np.ndarray]:
+        columns = dict(zip(self.posterior.quantities.names, self.posterior.random_draws(count, seed).T, strict=True))
+        if self.draws_implied:
+            columns |= engineering_constants(columns["K"], columns["G"], self.statistics["G"].mean)
+        return columns
 
     def for_means(self) -> Distribution:
         return self.posterior

@@ -48,6 +48,10 @@ class Cases:
         scan = None if any(key.startswith("image.") for key in study.uncertain) else source.digest()
         return cls(study, listed, source.case_dimension, composition.experiment, scan)
 
+    @property
+    def has_users_model(self) -> bool:
+        return isinstance(self.listed[0].composition.coarse, UsersModel)
+
     def close(self) -> None:
         """End the processes of a user's coarse model."""
         for case in self.listed:

@@ -10,9 +10,9 @@ import numpy as np
 from scalebridge.configs.base import Study
 from scalebridge.configs.varying import with_values
 from scalebridge.ensemble.errors import memory_errors
-from scalebridge.ensemble.experiment import Layout, Solve
+from scalebridge.ensemble.experiment import Arrays, Layout, Solve
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, Varied, in_batches
+from scalebridge.pipelines.physics.base import Physics, Varied, in_batches
 from scalebridge.pipelines.uncertain import STORED_AS, Uncertain, may_change_physics, may_shape_specimens
 
 MakeMicrostructure = Callable[[Any], Microstructure]

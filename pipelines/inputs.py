@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scalebridge.configs.base import Study
 from scalebridge.configs.identity import differences
 from scalebridge.ensemble.folder import Folder
-from scalebridge.ensemble.schema import fingerprint
+from scalebridge.ensemble.provenance import fingerprint
 from scalebridge.ensemble.store import EnsembleStore, has_store
-from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.ownership import Destination, Input
 from scalebridge.pipelines.results import Calibration, Update, load
-from scalebridge.solvers.voxel.diffusion.flow import Darcy
-from scalebridge.solvers.voxel.stokes.flow import Stokes
+
+if TYPE_CHECKING:
+    from scalebridge.geometry.image import VoxelImage
+    from scalebridge.solvers.voxel.diffusion.flow import Darcy
+    from scalebridge.solvers.voxel.stokes.flow import Stokes
 
 
 def for_calibration(folder: Folder, result: Calibration | Update) -> Destination:
@@ -45,7 +47,7 @@ def _table(result: Any) -> dict[str, Any]:
     return {"specimens": groups} | {key: result.configuration[key] for key in sorted(settings)}
 
 
-def for_flow(folder: Folder, image: VoxelImage, pore: str, darcy: Darcy, axes: list[int]) -> Destination:
+def for_flow(folder: Folder, image: "VoxelImage", pore: str, darcy: "Darcy", axes: list[int]) -> Destination:
     permeable = [label for label, value in enumerate(darcy.permeabilities) if value]
     solved = {
         "specimen": image.digest(darcy.permeabilities),
@@ -67,7 +69,7 @@ def _flow(folder: Folder) -> Input:
     return stated | {"porosity": round(summary["porosity"], 10), "axes": axes}
 
 
-def for_stokes(folder: Folder, image: VoxelImage, law: Stokes, axes: Sequence[int] | None) -> Destination:
+def for_stokes(folder: Folder, image: "VoxelImage", law: "Stokes", axes: Sequence[int] | None) -> Destination:
     along = sorted(set(axes or image.prismatic_axes()))
     solved = {"specimen": image.digest((0, 1)), "boundary": law.boundary, "axes": along}
     return Destination(folder, "stokes", solved)

@@ -62,6 +62,8 @@ class _Record(BaseModel):
     """None while it is unknown."""
     files: dict[str, list[str]] = {}
     """The digests that each may have: two, while it is being replaced."""
+    made_from: str | None = None
+    """A digest of all that the files depend on, if the same would give them again."""
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,19 @@ class Destination:
             except OSError as error:
                 raise _unwritable(self.folder, error) from error
 
+    def holds(self, made_from: str) -> bool:
+        """Whether the results with this digest are all here, as they were written."""
+        record = _record(self.folder)
+        if record is None or record.made_from != made_from:
+            return False
+        return all([_digest(_content(self.folder, name) or b"")] == own for name, own in record.files.items())
+
     @contextmanager
-    def drafted(self, claimed: bool = False) -> Iterator[Draft]:
+    def drafted(self, claimed: bool = False, made_from: str | None = None) -> Iterator[Draft]:
         """What is written to the draft replaces the earlier results when the block ends without an error."""
         yield (draft := Draft())
         with nullcontext() if claimed else self.folder.claim():
-            self._publish(draft)
+            self._publish(draft, made_from)
 
     def produce(self, work: Callable[[], Result], publish: Callable[[Result, Draft], None]) -> Result:
         """Reserve the folder, do the work, and publish its result there."""
@@ -127,7 +136,7 @@ class Destination:
             publish(result, draft)
         return result
 
-    def _publish(self, draft: Draft) -> None:
+    def _publish(self, draft: Draft, made_from: str | None) -> None:
         record, entries = self.require_free(), draft.entries()
         assert entries.keys() <= set(_outputs(self.command, self.figures))
         new = {
@@ -141,7 +150,7 @@ class Destination:
             for name in [name for name in record.files.keys() - new.keys() if name.startswith("figures/")]:
                 self.folder.remove(name)
                 del both[name]
-            self._save(_Record(command=self.command, input=known, files=both | new))
+            self._save(_Record(command=self.command, input=known, files=both | new, made_from=made_from))
         except OSError as error:
             raise _unwritable(self.folder, error) from error
 

@@ -78,6 +78,11 @@ class Results(ABC, Generic[AnyOutcome]):
         """In words, where there are several."""
         return str(case.label) if self.case_dimension == "case" else f"{self.case_dimension} {case.label}"
 
+    def labels_of(self, case: Outcome) -> dict[str, Any]:
+        """The columns that tell its draws from the other cases'."""
+        labels = case.swept or ({self.case_dimension: case.label} if self.case_dimension else {})
+        return {key: str(label) if isinstance(label, list | dict) else label for key, label in labels.items()}
+
     def notes(self) -> list[str]:
         """The cases' notes, those that all share only once."""
         shared = [note for note in self.cases[0].notes if all(note in case.notes for case in self.cases)]
@@ -91,10 +96,8 @@ class Results(ABC, Generic[AnyOutcome]):
         tables = []
         for case in self.cases:
             table = case.sample(count, None if seed is None else self.seed_of(case, seed))
-            labels = case.swept or ({self.case_dimension: case.label} if self.case_dimension else {})
-            for place, (key, label) in enumerate(labels.items()):
-                shown = str(label) if isinstance(label, list | dict) else label
-                table.insert(place, key, shown, allow_duplicates=True)
+            for place, (key, label) in enumerate(self.labels_of(case).items()):
+                table.insert(place, key, label, allow_duplicates=True)
             tables.append(table)
         return pd.concat(tables, ignore_index=True)
 

@@ -1,5 +1,6 @@
 """Filling a run's folder with the ensemble of a study."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
@@ -8,10 +9,12 @@ from typing import Any
 
 from scalebridge.configs.base import Study
 from scalebridge.configs.loading import settings_text
+from scalebridge.ensemble.assistant import Chore
 from scalebridge.ensemble.draft import Draft
-from scalebridge.ensemble.experiment import Experiment, Layout
+from scalebridge.ensemble.experiment import Arrays, Experiment, Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.patience import require_few_hung
+from scalebridge.ensemble.provenance import build, fingerprint, versions
 from scalebridge.ensemble.runner import RunRecord
 from scalebridge.ensemble.schema import StoreSettings, prepare_store
 from scalebridge.ensemble.store import STORE_NAME, EnsembleStore, has_store
@@ -19,7 +22,6 @@ from scalebridge.ensemble.worker import Job
 from scalebridge.pipelines.cases import Cases
 from scalebridge.pipelines.inputs import for_run
 from scalebridge.pipelines.ownership import require_absent
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.resuming import (
     as_in_store,
     fine_simulator,
@@ -74,8 +76,24 @@ class Run:
         require_few_hung(failures, realisations)
         return outputs, failures
 
-    def drafted(self) -> AbstractContextManager[Draft]:
-        return for_run(self._job.folder, self._study).drafted(claimed=True)
+    def meanwhile(self, *chores: Chore) -> None:
+        """For the driver to do while workers solve, in place of any earlier ones. It may not get to them."""
+        self._workers.chores.clear()
+        self._workers.chores.extend(chores)
+
+    def drafted(self, repeatable: bool = False) -> AbstractContextManager[Draft]:
+        """`repeatable` says that the results follow from the code, the settings and the store alone."""
+        return for_run(self._job.folder, self._study).drafted(True, self._digest() if repeatable else None)
+
+    def has_results(self) -> bool:
+        """Whether the folder holds repeatable ones, of this code, these settings and the store as it is marked now."""
+        return has_store(self._job.folder) and for_run(self._job.folder, self._study).holds(self._digest())
+
+    def _digest(self) -> str:
+        store, study = EnsembleStore(self._job.folder), self._study
+        marks = [store.marks(case, sys.maxsize) for case in range(self._job.experiment.layout.cases)]
+        settings = {"settings": study.settings(), "identity": study.identity(), "scan": self._scan}
+        return fingerprint({"build": build(), "versions": versions(), "marks": repr(marks)} | settings)
 
     def release_workers(self) -> None:
         self._workers.release()

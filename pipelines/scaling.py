@@ -127,7 +127,7 @@ def _scratch(folder: Folder) -> Folder:
 
 
 def _run(study: Study, folder: Folder, options: RunOptions) -> tuple[RunRecord, float]:
-    result = upscale(study, _scratch(folder), options, publish=lambda result, draft: None)
+    result = upscale(study, _scratch(folder), options, None)
     return result.run, result.fit_seconds
 
 

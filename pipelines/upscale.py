@@ -3,41 +3,43 @@
 Also a script, for `ray submit cluster.yaml pipelines/upscale.py [STUDY] [OPTIONS]`.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
+from typing import Protocol
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from scalebridge.configs.base import FittedStudy, Study, StudyError
 from scalebridge.ensemble.draft import Draft
-from scalebridge.ensemble.errors import RunError
 from scalebridge.ensemble.experiment import Layout
 from scalebridge.ensemble.folder import Folder
 from scalebridge.ensemble.provenance import versions
 from scalebridge.ensemble.resources import require_memory
 from scalebridge.pipelines.budget.measuring import Trials
-from scalebridge.pipelines.budget.of_posterior import with_budget
 from scalebridge.pipelines.case import Case
-from scalebridge.pipelines.cases import Cases, RunCase
-from scalebridge.pipelines.coarse.base import Evidence
-from scalebridge.pipelines.findings import Picture, Remarks
-from scalebridge.pipelines.inference import infer
-from scalebridge.pipelines.physics.base import Arrays
-from scalebridge.pipelines.results import Upscaling
+from scalebridge.pipelines.cases import Cases
+from scalebridge.pipelines.findings import Picture
+from scalebridge.pipelines.fitting import Fit
+from scalebridge.pipelines.results import Posteriors, Upscaling, load
 from scalebridge.pipelines.runs import Run, composed_run
-from scalebridge.pipelines.uncertain import STORED_AS, Uncertain
 from scalebridge.pipelines.workers import RunOptions
+from scalebridge.surrogates.chaos.transport import FEWEST_FOR_A_MAP, load_transport_maps
 from scalebridge.surrogates.knowledge import realisations_for
-from scalebridge.surrogates.sensitivity import MOST_SAMPLES, fewest_realisations
+from scalebridge.surrogates.sensitivity import fewest_realisations
 
 _COPIES_DURING_FIT = 10
 
 
-def upscale(
-    study: Study, folder: Folder, options: RunOptions, publish: Callable[[Upscaling, Draft], None]
-) -> Upscaling:
-    """Run the study, save its result, and hand that to `publish` while the folder is still claimed."""
+class Report(Protocol):
+    def draw_ahead(self, result: Posteriors) -> None:
+        """From the result without its error budget."""
+
+    def publish(self, result: Posteriors, draft: Draft) -> None: ...
+
+
+def upscale(study: Study, folder: Folder, options: RunOptions, make_report: Callable[[], Report] | None) -> Upscaling:
+    """Run the study, and save its result and report. A finished run whose results would not change is only read."""
     if not isinstance(study, FittedStudy):
         raise StudyError(f"a {study.kind} study has its own command: scalebridge {study.kind}")
     if (
@@ -49,71 +51,72 @@ def upscale(
             f"the Sobol indices of {' and '.join(study.uncertain)} need at least {fewest} realisations, and some "
             f"hundreds to be precise, not {study.realisations}: raise realisations"
         )
-    most = max(study.realisations, study.most_realisations if study.precision else 0)
+    most = _most_realisations(study)
 
     def require_room(layout: Layout) -> None:
         needed = most * layout.row_bytes(layout.gathered) * _COPIES_DURING_FIT
         require_memory(needed, f"fitting {most:,} realisations", "ask for fewer")
 
-    with composed_run(study, folder, options, require_room) as (planned, run):
-        realisations, fit_seconds = study.realisations, 0.0
-        run.fill(realisations)
-        trials = Trials.of_cases(planned, run)
-        while True:
-            if not study.precision:
-                run.release_workers()
-            started = time.perf_counter()
-            cases = [_fit(*each, study, run, realisations) for each in zip(planned.listed, trials, strict=True)]
-            fit_seconds += time.perf_counter() - started
-            worst = max(case.diagnostics.sampling_error or 0 for case in cases)
-            wanted = min(realisations_for(study.precision, worst, realisations), most) if study.precision else 0
-            if wanted <= realisations:
-                break
-            run.fill(realisations := wanted)
-        run.release_workers()
-        result = Upscaling(
+    # One thread of BLAS rounds alike whoever else is at work, and is no slower on matrices this small.
+    with composed_run(study, folder, options, require_room) as (planned, run), threadpool_limits(1):
+        if run.has_results() and isinstance(earlier := load(folder), Upscaling):
+            run.fill(earlier.configuration["realisations"])
+            if not run.record.solved:
+                return replace(earlier, run=run.record, fit_seconds=0.0)
+        return _solved_and_fitted(study, planned, run, make_report and cache(make_report))
+
+
+def _most_realisations(study: FittedStudy) -> int:
+    return max(study.realisations, study.most_realisations if study.precision else 0)
+
+
+def _solved_and_fitted(study: FittedStudy, planned: Cases, run: Run, report: Callable[[], Report] | None) -> Upscaling:
+    run.meanwhile(*[load_transport_maps] * (study.realisations >= FEWEST_FOR_A_MAP), *([report] if report else []))
+    fits, earlier_seconds = _to_precision(study, planned, run)
+    picture = cache(partial(_picture, planned))
+
+    def result_of(cases: list[Case]) -> Upscaling:
+        return Upscaling(
             kind=study.kind,
-            configuration=planned.study.settings() | {"realisations": realisations},
+            configuration=planned.study.settings() | {"realisations": fits[0].realisations},
             case_dimension=planned.dimension,
             cases=cases,
             versions=versions(),
-            picture=_picture(planned),
+            picture=picture(),
             run=run.record,
-            fit_seconds=fit_seconds,
+            fit_seconds=earlier_seconds + sum(fit.seconds for fit in fits),
         )
-        with run.drafted() as draft:
-            result.save(draft)
-            publish(result, draft)
+
+    def draw_ahead() -> None:
+        if report:
+            report().draw_ahead(result_of([fit.posterior() for fit in fits]))
+
+    # A user's model may change between runs, and its processes belong to the thread that Ctrl-C reaches.
+    if not planned.has_users_model:
+        run.meanwhile(*(fit.posterior for fit in fits), draw_ahead)
+    trials = Trials.of_cases(planned, run)
+    run.release_workers()
+    result = result_of([fit.with_budget(own) for fit, own in zip(fits, trials, strict=True)])
+    with run.drafted(repeatable=not (planned.has_users_model or any(own.failed for own in trials))) as draft:
+        result.save(draft)
+        if report:
+            report().publish(result, draft)
     return result
 
 
-def _fit(planned: RunCase, trials: Trials, study: FittedStudy, run: Run, realisations: int) -> Case:
-    composition, case = planned.composition, planned.own
-    microstructure, coarse = composition.microstructure, composition.coarse
-    assert coarse
-    stored, failures = run.gather(planned.stored, realisations)
-    if len(failures) == realisations:
-        raise RunError(f"every realisation of the case {planned.label} failed. One said: {failures[0]}")
-    outputs = {name: values for name, values in stored.items() if name != STORED_AS}
-    evidence = coarse.evidence(case, outputs, np.delete(np.arange(realisations), list(failures)))
-    remarks = composition.physics.remarks(outputs) + evidence.remarks + microstructure.remarks(case)
-    inputs = None
-    if study.uncertain:
-        inputs = Uncertain(composition.experiment.study).inputs(evidence.numbers[:MOST_SAMPLES].tolist())
-        remarks += Remarks(notes=("Any bounds and moduli in these notes are for the means of the uncertain inputs.",))
-    evidence = replace(evidence, remarks=remarks, inputs=inputs)
-    result = replace(infer(evidence, planned.label, study.filter, study.distribution, failures), swept=planned.swept)
-
-    def evidence_of(extra: Arrays) -> Evidence:
-        return coarse.evidence(case, extra, np.arange(len(next(iter(extra.values())))))
-
-    result = with_budget(
-        result, evidence, trials, case, evidence_of, microstructure.scatter_of_source(case).of_specimens
-    )
-    error = result.diagnostics.sampling_error
-    if study.precision and realisations >= study.most_realisations and (error is None or error > study.precision):
-        return result.noted(f"The precision of {study.precision:g} was not reached: raise most_realisations.")
-    return result
+def _to_precision(study: FittedStudy, planned: Cases, run: Run) -> tuple[list[Fit], float]:
+    """Solve as many realisations as are asked for, or as the precision needs. Also gives the time of earlier fits."""
+    realisations, seconds = study.realisations, 0.0
+    while True:
+        run.fill(realisations)
+        fits = [Fit(case, study, run, realisations) for case in planned.listed]
+        if not study.precision:
+            return fits, seconds
+        worst = max(fit.posterior().diagnostics.sampling_error or 0 for fit in fits)
+        wanted = min(realisations_for(study.precision, worst, realisations), _most_realisations(study))
+        if wanted <= realisations:
+            return fits, seconds
+        realisations, seconds = wanted, seconds + sum(fit.seconds for fit in fits)
 
 
 def _picture(cases: Cases) -> Picture | None:

@@ -1,24 +1,32 @@
 """Who solves a command's chunks: the caller itself, a private Ray on this machine, or a cluster."""
 
+from collections import deque
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Execution
+from scalebridge.ensemble.assistant import Assistant, Chore
 from scalebridge.ensemble.experiment import Experiment
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.marks import Task
-from scalebridge.ensemble.provenance import build
+from scalebridge.ensemble.provenance import build, fingerprint
 from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, usable_cores, usable_memory
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
-from scalebridge.ensemble.schema import StoreSettings, fingerprint, prepare_store
+from scalebridge.ensemble.schema import StoreSettings, prepare_store
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.ensemble.worker import Job, Receipt
+from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
 
-_RAY_BYTES, _RAY_SECONDS = 2**29, 3.0
+_RAY_BYTES = 2**29
+# A first actor is ready in about three seconds, so less work than this ends sooner without one.
+_RAY_SECONDS = float(__import__("os").environ.get("RS", 4.0))
+# With more workers than this, the driver is kept free to feed them.
+_MOST_WITH_THE_DRIVER = 8
 # The tasks of a job that needs less memory are short enough to try one.
 _SMALL_BYTES = 2**28
 
@@ -32,13 +40,15 @@ class RunOptions:
 
 
 class Workers:
-    """Ray starts when there is first something to solve. It and its actors stay until `release`."""
+    """Ray starts when there is first enough to solve. It and its actors stay until `release`."""
 
     def __init__(self, execution: Execution, options: RunOptions) -> None:
         self._execution, self._options = execution, options
         self._address = None if execution.workers == 0 else cluster_address(options.address)
         self.on_cluster = bool(self._address) or already_connected()
         self._runtime, self._spare = ExitStack(), list[Any]()
+        self.chores: deque[Chore] = deque()
+        """For the driver to do whenever others solve. Nothing says that it gets to them."""
 
     def require_room(self, experiment: Experiment, what: str, remedy: str, beside: bool = False) -> None:
         """A job `beside` the main one takes fewer workers if need be."""
@@ -61,8 +71,8 @@ class Workers:
 
     def fill(self, job: Job, realisations: int, progress: Progress | None) -> RunRecord:
         layout = job.experiment.layout
-        may_be_short = self._execution.workers is None and not (self.on_cluster or self._spare or layout.singly)
-        pool = self._here_at_first if may_be_short and layout.worker_bytes < _SMALL_BYTES else self._on_ray
+        may_join_in = self._execution.workers is None and not (self.on_cluster or layout.singly or layout.isolated)
+        pool = self._here_at_first if may_join_in and layout.worker_bytes < _SMALL_BYTES else self._on_ray
         pool = in_process if self._execution.workers == 0 else pool
         return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
 
@@ -86,32 +96,41 @@ class Workers:
         self._runtime.enter_context(ray_runtime(self._address, local_cores))
 
     def _here_at_first(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
-        """In the caller, for as long as Ray would cost more than it saves."""
-        left, paces, share = sum(task.solves for task in tasks), [], 1 - 1 / self.fitting(job.experiment)
-        with closing(in_process(job, tasks)) as receipts:
-            for receipt in receipts:
+        """In the caller, alone for as long as Ray would cost more than it saves."""
+        waiting, paces, alone = deque(tasks), list[float](), self.fitting(job.experiment) == 1
+        left = sum(task.solves for task in tasks)
+        with threadpool_limits(1), closing(ChunkWorker(job)) as own:
+            # The first task also loads the kernels.
+            while waiting and (alone or not (self._spare or left * fmean(paces[1:] or [0]) > _RAY_SECONDS)):
+                receipt = own.run(waiting.popleft())
+                assert receipt, "only an isolated task is put off"
                 yield receipt
                 left -= receipt.task.solves
                 paces.append(receipt.solve_seconds / receipt.task.solves)
-                # The first also loads the kernels.
-                if len(paces) > 1 and share * left * fmean(paces[1:]) > _RAY_SECONDS:
-                    break
-        if left:
-            yield from self._on_ray(job, tasks[len(paces) :])
+            if waiting:
+                yield from self._on_ray(job, waiting, own)
 
-    def _on_ray(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
-        count = self._execution.workers
-        self._connect(count or usable_cores())
-        from scalebridge.cluster.pool import ActorPool, dismiss
-        from scalebridge.cluster.preflight import check_nodes
+    def _on_ray(
+        self, job: Job, tasks: Sequence[Task], own: ChunkWorker | None = None
+    ) -> Generator[Receipt, None, None]:
+        count, waiting = self._execution.workers, deque(tasks)
+        if not self.on_cluster and (count is None or job.beside):
+            count = self.fitting(job.experiment)
+        stays = bool(own and count and count <= _MOST_WITH_THE_DRIVER)
+        with Assistant(waiting, own, stays, self.chores) as assistant:
+            self._connect(self._execution.workers or usable_cores())
+            from scalebridge.cluster.pool import ActorPool, dismiss
+            from scalebridge.cluster.preflight import check_nodes
 
-        if not self.on_cluster:
-            count = self.fitting(job.experiment) if count is None or job.beside else count
-            self._spare[:], surplus = self._spare[:count], self._spare[count:]
-            dismiss(surplus)
-        elif not self._spare:
-            check_nodes(job.folder, job.driver)
-        yield from ActorPool(job, tasks, count, self._execution.hang_after, self._spare).receipts()
+            actors = count and count - stays
+            if not self.on_cluster:
+                self._spare[:], surplus = self._spare[:actors], self._spare[actors:]
+                dismiss(surplus)
+            elif not self._spare:
+                check_nodes(job.folder, job.driver)
+            pool = ActorPool(job, waiting, actors, self._execution.hang_after, self._spare)
+            with closing(pool.receipts()) as receipts:
+                yield from assistant.beside(receipts)
 
 
 def _bytes_of(experiment: Experiment) -> int:

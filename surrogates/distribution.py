@@ -49,8 +49,11 @@ class Distribution:
         """Independent draws, one column a quantity."""
         import pandas as pd
 
+        return pd.DataFrame(self.random_draws(count, seed), columns=self.quantities.names)
+
+    def random_draws(self, count: int, seed: int | None) -> np.ndarray:
         germs = np.random.default_rng(seed).standard_normal((count, self._dimensions))
-        return pd.DataFrame(self.quantities.physical(self._summed(germs)), columns=self.quantities.names)
+        return self.quantities.physical(self._summed(germs))
 
     def even_draws(self) -> np.ndarray:
         """(n, quantities) quasi-random draws, for moments and densities that repeat exactly."""

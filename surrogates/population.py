@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import chdtr, gammaincinv, ndtr, ndtri
 
 from scalebridge.surrogates.chaos.regression import Model
@@ -188,6 +188,6 @@ def _half_width(variances: np.ndarray) -> float:
     stds = np.sqrt(variances)
     if not stds.all():
         return 0.0
-    return brentq(
+    return scipy.optimize.brentq(
         lambda width: ndtr(width / stds).mean() - 0.95, 0, 2 * ndtri(0.95) * stds.max(), xtol=1e-12 * stds.min()
     )

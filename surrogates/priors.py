@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.optimize import brentq
 
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.quantities import AT_BOUND, Bounds
@@ -46,14 +46,18 @@ class Marginal:
             return cls(bounds, 0.0, np.exp(log_width)).moved_to(mean).moments()[1] - std
 
         narrowest, widest = np.log([std / (bounds.upper - bounds.lower), _WIDEST_BETWEEN_BOUNDS])
-        log_width = brentq(excess, narrowest, widest) if excess(widest) > 0 > excess(narrowest) else widest
+        log_width = (
+            scipy.optimize.brentq(excess, narrowest, widest) if excess(widest) > 0 > excess(narrowest) else widest
+        )
         return cls(bounds, 0.0, float(np.exp(log_width))).moved_to(mean)
 
     def moved_to(self, mean: float) -> Self:
         """The same width, about this physical mean."""
         bounds, width, make = self.bounds, self.width, type(self)
         if bounds.lower is not None and bounds.upper is not None:
-            centre = brentq(lambda centre: make(bounds, centre, width).moments()[0] - mean, -AT_BOUND, AT_BOUND)
+            centre = scipy.optimize.brentq(
+                lambda centre: make(bounds, centre, width).moments()[0] - mean, -AT_BOUND, AT_BOUND
+            )
             return make(bounds, centre, width)
         skew = (bounds.upper is not None) - (bounds.lower is not None)
         return make(bounds, float(bounds.unconstrained(np.array(mean))) + skew * width**2 / 2, width)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from scalebridge.surrogates.chaos.sparse import Basis
 
@@ -77,7 +77,7 @@ def _best_basis(germs: np.ndarray, uniform: Sequence[bool], values: np.ndarray) 
 
 def _missed(germs: np.ndarray, residuals: np.ndarray) -> float:
     """At most this share of the residual is the expansion's own error, which neighbours in the inputs share."""
-    nearest = KDTree(germs).query(germs, [2])[1][:, 0]
+    nearest = scipy.spatial.KDTree(germs).query(germs, [2])[1][:, 0]
     alike = residuals @ residuals[nearest] / (residuals @ residuals + 1e-300)
     return min(3 * alike, 1.0) if alike > 3 / np.sqrt(len(germs)) else 0.0
 

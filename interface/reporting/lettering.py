@@ -14,7 +14,7 @@ from matplotlib.text import Text
 
 from scalebridge.formatting import printable
 
-_FAMILY = "DejaVu Sans"
+FAMILY = "DejaVu Sans"
 # Longer entries of a legend, or labels of ticks, would leave no room for the plot.
 _LONGEST = 48
 
@@ -28,25 +28,26 @@ def make_legible(figure: Figure) -> dict[str, str]:
         families = _families("".join(sorted(set(shown) - {"\n"})))
         if families and not (is_entry and len(shown) > _LONGEST):
             return shown, families
-        return numbers.setdefault(shown, f"†{len(numbers) + 1}"), [_FAMILY]
+        return numbers.setdefault(shown, f"†{len(numbers) + 1}"), [FAMILY]
 
     entries = {text for legend in figure.findobj(Legend) for text in legend.get_texts()}
     for text in figure.findobj(Text):
         shown, families = lettered(text.get_text(), text in entries)
-        text.set(text=shown, fontfamily=families)
+        if (shown, families) != (text.get_text(), [FAMILY]):
+            text.set(text=shown, fontfamily=families)
     for ruler in (ruler for axes in figure.axes for ruler in (axes.xaxis, axes.yaxis)):
         # These are written anew whenever the figure is drawn.
         if isinstance(formatter := ruler.get_major_formatter(), StrCategoryFormatter):
             places = ruler.get_majorticklocs()
             labels = [lettered(text, True) for text in formatter.format_ticks(places)]
-            fallbacks = [_FAMILY, *(family for _, families in labels for family in families)]
+            fallbacks = [FAMILY, *(family for _, families in labels for family in families)]
             ruler.set_ticks(places, [shown for shown, _ in labels], fontfamily=list(dict.fromkeys(fallbacks)))
     return {number: label for label, number in numbers.items()}
 
 
 def _families(letters: str) -> list[str] | None:
     """None if some letter is in no font."""
-    missing, families = set(map(ord, letters)) - _letters_of(_FAMILY), [_FAMILY]
+    missing, families = set(map(ord, letters)) - _letters_of(FAMILY), [FAMILY]
     for family in _other_families() if missing else ():
         if found := missing & _letters_of(family):
             families.append(family)

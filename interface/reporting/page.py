@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jinja2
@@ -18,7 +19,7 @@ from matplotlib.rcsetup import cycler
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.formatting import number, percent, printable, spread
-from scalebridge.reporting.lettering import make_legible
+from scalebridge.reporting.lettering import FAMILY, make_legible
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#555555")
 _STYLE: dict[Any, Any] = {
@@ -26,7 +27,10 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
+    # Left unset, each title's place is searched for whenever it is laid out or drawn.
+    "axes.titley": 1.0,
     "axes.formatter.useoffset": False,
+    "font.family": FAMILY,
     "font.size": 9,
     "legend.frameon": False,
     # Users' labels stay text, dollar signs and all.
@@ -41,6 +45,18 @@ class Plot:
     name: str
     caption: str
     draw: Callable[[], Figure]
+
+    @cached_property
+    def drawn(self) -> tuple[bytes, str]:
+        """As a PNG file, and the caption with the key to any labels that the figure could not show."""
+        image = io.BytesIO()
+        with _styled():
+            figure = self.draw()
+            key = "".join(f" {number}: {label}." for number, label in make_legible(figure).items())
+            # `savefig` would draw it twice.
+            figure.set_dpi(130)
+            FigureCanvasAgg(figure).print_png(image, pil_kwargs={"compress_level": 3})
+        return image.getvalue(), self.caption + key
 
 
 def panels(count: int, columns: int = 3, size: tuple[float, float] = (3.6, 2.8)) -> tuple[Figure, list[Any]]:
@@ -62,15 +78,9 @@ def write_summary(draft: Draft, summary: dict[str, Any]) -> None:
 def write_report(draft: Draft, template: str, plots: list[Plot], **content: Any) -> None:
     figures = {}
     for plot in plots:
-        image = io.BytesIO()
-        with _styled():
-            figure = plot.draw()
-            key = "".join(f" {number}: {label}." for number, label in make_legible(figure).items())
-            # `savefig` would draw it twice.
-            figure.set_dpi(130)
-            FigureCanvasAgg(figure).print_png(image, pil_kwargs={"compress_level": 3})
-        draft.write(f"figures/{plot.name}.png", image.getvalue())
-        figures[plot.name] = {"caption": plot.caption + key, "data": base64.b64encode(image.getvalue()).decode()}
+        image, caption = plot.drawn
+        draft.write(f"figures/{plot.name}.png", image)
+        figures[plot.name] = {"caption": caption, "data": base64.b64encode(image).decode()}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("scalebridge.reporting"),
         autoescape=True,

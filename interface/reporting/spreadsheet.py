@@ -1,6 +1,10 @@
 """Posterior draws as CSV."""
 
+import csv
+import io
 from typing import Any
+
+import numpy as np
 
 from scalebridge.formatting import with_unit
 from scalebridge.pipelines.results import Results
@@ -9,13 +13,18 @@ DRAWS_IN_A_REPORT = 1000
 
 
 def draws_as_csv(result: Results, count: int, seed: int) -> bytes:
-    table = result.sample(count, seed)
-    units = result.cases[0].units
-    table.columns = [_as_text(with_unit(name, units.get(name))) for name in table.columns]
-    for place in range(len(table.columns) - len(result.cases[0].sample(1).columns)):
-        table.isetitem(place, table.iloc[:, place].map(_as_text))
-    # With every digit: rounding can take a draw across its bounds, or make a singular tensor indefinite.
-    return table.to_csv(index=False).encode()
+    """What `result.sample` draws, without the quarter of a second that pandas takes to load."""
+    cases = [(result.labels_of(case), case.draws(count, result.seed_of(case, seed))) for case in result.cases]
+    keys, names = (list(dict.fromkeys(name for each in part for name in each)) for part in zip(*cases, strict=True))
+    units, text = result.cases[0].units, io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_as_text(with_unit(name, units.get(name))) for name in keys + names)
+    for labels, draws in cases:
+        first = [_as_text(labels.get(key)) for key in keys]
+        values = np.column_stack([draws.get(name, np.full(count, np.nan)) for name in names])
+        # With every digit: rounding can take a draw across its bounds, or make a singular tensor indefinite.
+        writer.writerows(first + row for row in np.where(np.isnan(values), None, values).tolist())  # type: ignore[call-overload]
+    return text.getvalue().encode()
 
 
 def records_as_csv(records: list[dict[str, Any]]) -> bytes:

@@ -12,12 +12,36 @@ from scalebridge.reporting.updates import publish_update
 
 
 def publish_any(result: Posteriors | Update, draft: Draft) -> None:
-    publish_update(result, draft) if isinstance(result, Update) else publish_posteriors(result, draft)
+    publish_update(result, draft) if isinstance(result, Update) else PosteriorReport().publish(result, draft)
 
 
-def publish_posteriors(result: Posteriors, draft: Draft) -> None:
-    """Write `summary.json`, `report.html`, `figures/` and `posterior.csv`."""
-    write_summary(draft, result.summary())
+class PosteriorReport:
+    def __init__(self) -> None:
+        self._plots: list[Plot] = []
+
+    def draw_ahead(self, result: Posteriors) -> None:
+        """All figures but that of the error budget, which the result need not have yet."""
+        self._plots = _plots(result)
+        for plot in self._plots:
+            _ = plot.drawn
+
+    def publish(self, result: Posteriors, draft: Draft) -> None:
+        """Write `summary.json`, `report.html`, `figures/` and `posterior.csv`."""
+        write_summary(draft, result.summary())
+        plots, budgets = self._plots or _plots(result), result.budgets()
+        write_report(
+            draft,
+            "upscaling.html.jinja",
+            [*plots, budget_plot(budgets, result.case_dimension)] if budgets else plots,
+            result=result,
+            sensitivity=sensitivity_rows(result),
+            budget=budgets and budget_section(budgets, result.case_dimension),
+            population=population_rows(result) if isinstance(result, Calibration) else None,
+        )
+        draft.write("posterior.csv", draws_as_csv(result, DRAWS_IN_A_REPORT, seed=0))
+
+
+def _plots(result: Posteriors) -> list[Plot]:
     figures, first = PosteriorFigures(result), result.cases[0]
     some = f" (the first {MOST_CASES} of {len(result.cases)} cases)" if len(result.cases) > MOST_CASES else ""
     plots = [
@@ -42,15 +66,4 @@ def publish_posteriors(result: Posteriors, draft: Draft) -> None:
     if any(case.sensitivity for case in result.cases):
         caption = "Sobol indices, with their 90 % intervals."
         plots.append(Plot("sensitivity", caption, lambda: sensitivity(result.cases, result.case_dimension)))
-    if budgets := result.budgets():
-        plots.append(budget_plot(budgets, result.case_dimension))
-    write_report(
-        draft,
-        "upscaling.html.jinja",
-        plots,
-        result=result,
-        sensitivity=sensitivity_rows(result),
-        budget=budgets and budget_section(budgets, result.case_dimension),
-        population=population_rows(result) if isinstance(result, Calibration) else None,
-    )
-    draft.write("posterior.csv", draws_as_csv(result, DRAWS_IN_A_REPORT, seed=0))
+    return plots

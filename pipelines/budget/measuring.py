@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.errors import InputError, RunFailed
 from scalebridge.pipelines.budget.plan import Difference, Measure, Plan, plan_of
 from scalebridge.pipelines.budget.trials import TrialExperiment
 from scalebridge.pipelines.cases import Cases
 from scalebridge.pipelines.kinds import Composition
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.runs import Run
 from scalebridge.surrogates.budget import Errors, Remedy, from_repeats, over
 
@@ -41,6 +41,8 @@ class Trials:
     """(trials, repeats, cases, …); NaN where one failed."""
     absent: str
     """Why the plan lacks a source."""
+    failed: bool = False
+    """As a whole, which another try may mend."""
 
     @classmethod
     def of_cases(cls, cases: Cases, run: Run) -> list["Trials"]:
@@ -65,7 +67,7 @@ class Trials:
         try:
             return cls(plan, run.solve_for_budget(experiment, repeats, swept), absent)
         except _WITHOUT_A_BUDGET as error:
-            return cls(Plan(), {}, f"the extra solves failed ({str(error) or 'out of memory'})")
+            return cls(Plan(), {}, f"the extra solves failed ({str(error) or 'out of memory'})", failed=True)
 
     def errors(self, case: int, parameters_of: Callable[[Arrays], np.ndarray], sizes: Sizes, own: np.ndarray) -> Found:
         """`parameters_of` gives a row for each row of outputs, and `own` are the sizes of the study's means."""

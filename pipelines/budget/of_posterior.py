@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.pipelines.budget.measuring import Trials
 from scalebridge.pipelines.case import Case
 from scalebridge.pipelines.coarse.base import Evidence
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.solvers.materials.elasticity import engineering_constants
 from scalebridge.surrogates.budget import Budget, Errors, Remedy, from_gaps
 from scalebridge.surrogates.filter.realisations import gaussian_problem

@@ -9,13 +9,13 @@ import numpy as np
 
 from scalebridge.configs.base import Study
 from scalebridge.ensemble.errors import memory_errors
-from scalebridge.ensemble.experiment import Layout, Solve
+from scalebridge.ensemble.experiment import Arrays, Layout, Solve
 from scalebridge.errors import InputError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.pipelines.budget.plan import Plan, Specimens, Trial
 from scalebridge.pipelines.experiment import StudyExperiment
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, in_batches, one_by_one
+from scalebridge.pipelines.physics.base import Physics, in_batches, one_by_one
 from scalebridge.solvers.errors import NotConvergedError
 from scalebridge.surrogates.tensors import mean_tensor
 

@@ -15,9 +15,9 @@ from scalebridge.configs.base import Execution
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.folder import Folder
+from scalebridge.ensemble.provenance import fingerprint
 from scalebridge.ensemble.resources import usable_threads
 from scalebridge.ensemble.runner import Progress, RunRecord
-from scalebridge.ensemble.schema import fingerprint
 from scalebridge.ensemble.worker import Job
 from scalebridge.errors import InputError, RunFailed
 from scalebridge.pipelines.characterise.request import Property, Request

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.geometry.extent import Extent
 from scalebridge.lengths import METRES
 from scalebridge.names import Resolution
 from scalebridge.pipelines.characterise.request import Property
 from scalebridge.pipelines.characterise.solves import ALONG, Task
 from scalebridge.pipelines.characterise.survey import Survey
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.solvers.materials.anisotropy import directional_moduli, nearest_isotropic
 from scalebridge.solvers.voxel.resolution.limit import Extrapolated, summary_of
 from scalebridge.solvers.voxel.stokes.results import MILLIDARCY

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.pipelines.findings import Engineering, Remarks
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.surrogates.budget import Remedy
 from scalebridge.surrogates.chaos.expansion import Expansion
 from scalebridge.surrogates.chaos.regression import Model

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from scalebridge.configs.concrete import ConcreteStudy, LatticeStudy, PlasticStudy
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.geometry.errors import GeometryError
 from scalebridge.pipelines.coarse.base import Evidence, Unseen
 from scalebridge.pipelines.coarse.priors import moduli_prior
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss
 from scalebridge.solvers.lattice.plasticity import History
 from scalebridge.solvers.lattice.truss import Truss

@@ -3,10 +3,10 @@
 import numpy as np
 
 from scalebridge.configs.solids import ElasticPorousStudy, MixStudy
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.priors import marginal
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays
 from scalebridge.pipelines.physics.elasticity import Elasticity
 from scalebridge.surrogates.priors import independent
 from scalebridge.surrogates.quantities import Bounds, Quantities

@@ -6,13 +6,13 @@ import numpy as np
 
 from scalebridge.configs.base import FittedStudy, Prior, StudyError
 from scalebridge.configs.concrete import AnisotropicStudy
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.pipelines.coarse.base import Evidence
 from scalebridge.pipelines.coarse.bricks import UnseenLoads
 from scalebridge.pipelines.coarse.priors import marginal, moduli_prior
 from scalebridge.pipelines.findings import Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics
+from scalebridge.pipelines.physics.base import Physics
 from scalebridge.pipelines.physics.truss import TrussStiffness
 from scalebridge.solvers.materials.elasticity import ENTRIES, VOIGT_TO_MANDEL, energy_per_stiffness, isotropic_stiffness
 from scalebridge.surrogates.chaos.expansion import Expansion

@@ -9,10 +9,11 @@ import numpy as np
 from scalebridge.configs.base import Prior, StudyError
 from scalebridge.configs.custom import OwnCoarseStudy, OwnFineStudy, OwnStudy
 from scalebridge.ensemble.errors import RunError
+from scalebridge.ensemble.experiment import Arrays
 from scalebridge.pipelines.coarse.base import Evidence, Unseen
 from scalebridge.pipelines.coarse.priors import marginal, moduli_prior
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics
+from scalebridge.pipelines.physics.base import Physics
 from scalebridge.pipelines.simulators.coarse import predictor
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import (

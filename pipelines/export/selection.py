@@ -55,7 +55,7 @@ class Selection:
     def rows(self, result: Results, case: Outcome) -> np.ndarray:
         """Of a case's parameters: the draws, or else what its mean or quantile is taken from."""
         if self.samples:
-            return case.posterior.sample(self.samples, result.seed_of(case, self.seed)).to_numpy()
+            return case.posterior.random_draws(self.samples, result.seed_of(case, self.seed))
         return (case.for_means() if self.quantile is None else case.posterior).even_draws()
 
     def images(self, folder: Folder, name: str) -> dict[str, dict[str, Any]] | None:

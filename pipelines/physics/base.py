@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.solvers.errors import ProblemError
@@ -14,8 +14,6 @@ from scalebridge.solvers.voxel.resolution.limit import extrapolate
 from scalebridge.solvers.voxel.resolution.probes import Probe
 from scalebridge.surrogates.tensors import with_diagonal
 
-Arrays = Mapping[str, np.ndarray]
-"""For each output, a row for each specimen."""
 Values = Mapping[str, np.ndarray | float]
 Solve = Callable[[Sequence[Any]], Arrays]
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.errors import InputError
 from scalebridge.geometry.apertures import cut
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, Solve, Values, one_by_one, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import Physics, Solve, Values, one_by_one, voxel_chunk, voxel_picture
 from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
 from scalebridge.readers.segmentation import properties_of
 from scalebridge.solvers.linear.choice import SolverChoice

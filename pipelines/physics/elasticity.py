@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from scalebridge.configs.solids import ElasticPhase, ElasticPorousStudy, MixStudy
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.errors import InputError
 from scalebridge.geometry.coverage import Coverable
 from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.names import VOIGT_ORDER
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import Physics, Values, voxel_chunk, voxel_picture
 from scalebridge.solvers.materials.anisotropy import nearest_isotropic
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss, with_porosity
 from scalebridge.solvers.voxel.elasticity.solid import Solid, most_bytes

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from scalebridge.configs.porous import StokesStudy
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.geometry.image import Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import Physics, Values, voxel_chunk, voxel_picture
 from scalebridge.pipelines.physics.flow_memory import bytes_for
 from scalebridge.solvers.voxel.resolution import probes
 from scalebridge.solvers.voxel.stokes.flow import Stokes

@@ -9,11 +9,11 @@ import numpy as np
 
 from scalebridge.configs.base import StudyError
 from scalebridge.configs.concrete import LatticeStudy, LoadedStudy, Loading, PlasticStudy
-from scalebridge.ensemble.experiment import Output
+from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.geometry.image import Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Arrays, Physics, Solve
+from scalebridge.pipelines.physics.base import Physics, Solve
 from scalebridge.solvers.lattice.mesh import Lattice, build_lattice
 from scalebridge.solvers.lattice.phases import Cutter, bounds_on_moduli
 from scalebridge.solvers.lattice.plasticity import Bars, History, follow_path

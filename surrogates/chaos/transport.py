@@ -12,6 +12,8 @@ import numpy as np
 MOST_MAPPED_AXES = 6
 _HIGHEST_ORDER = 4
 _SAMPLES_PER_COEFFICIENT = 10
+FEWEST_FOR_A_MAP = 4 * _SAMPLES_PER_COEFFICIENT
+"""Of one quantity, whose quadratic map has three coefficients, with a quarter held out."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,21 @@ def fit_transport_map(white: np.ndarray) -> TransportMap:
     return TransportMap(best, gains, final.transport_map)
 
 
-def _fit_density(white: np.ndarray, order: int, start: np.ndarray | None = None) -> Any:
+def load_transport_maps() -> None:
+    """It takes over a second, and many fits need none."""
     # Its loggers bind to sys.stdout on import, and stdout belongs to the caller.
-    with contextlib.redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+    with contextlib.redirect_stdout(sys.stderr):
         import TransportMaps
+
+    TransportMaps.setLogLevel("ERROR")
+
+
+def _fit_density(white: np.ndarray, order: int, start: np.ndarray | None = None) -> Any:
+    load_transport_maps()
+    with contextlib.redirect_stdout(sys.stderr), np.errstate(all="ignore"):
         from TransportMaps import KL, Distributions, Maps
         from TransportMaps.TransportMapDistributions import PullBackParametricTransportMapDistribution
 
-        TransportMaps.setLogLevel("ERROR")
         count, dimensions = white.shape
         density = PullBackParametricTransportMapDistribution(
             Maps.assemble_IsotropicIntegratedSquaredTriangularTransportMap(dimensions, order, "total"),

@@ -1,7 +1,7 @@
 """Iterated linearisation: the Kalman update with the model linearised over the posterior, not the prior."""
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.chaos.expansion import Expansion
@@ -59,7 +59,7 @@ def _mode(problem: InverseProblem) -> np.ndarray:
     candidates = _draws(problem.prior, 1.0)
     costs = (problem.misfit(candidates, measured) ** 2).sum(axis=1)
     fits = [
-        least_squares(
+        scipy.optimize.least_squares(
             lambda q: problem.misfit(q[None], measured)[0],
             start,
             lambda q: problem.misfit_jacobian(q[None])[0],

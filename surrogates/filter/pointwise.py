@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from scalebridge.surrogates.chaos.design import normal_design
 from scalebridge.surrogates.errors import FilterError
@@ -29,7 +29,7 @@ def most_probable(
     centres = np.broadcast_to(prior.mean if centres is None else centres, (len(measured), prior.size))
     draws = prior.evaluate(normal_design(_STARTS, prior.dimensions))
     predicted = problem.model(draws)
-    found = draws[KDTree(predicted / problem.noise_std).query(measured / problem.noise_std)[1]]
+    found = draws[scipy.spatial.KDTree(predicted / problem.noise_std).query(measured / problem.noise_std)[1]]
     if start is not None:
         better = _cost(problem, start, measured, centres) < _cost(problem, found, measured, centres)
         found[better] = start[better]

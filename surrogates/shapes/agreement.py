@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from scipy.special import ndtri
 
 from scalebridge.surrogates.distribution import correlation
@@ -167,6 +167,6 @@ def _clusters(drawn: np.ndarray, seen: np.ndarray) -> Gap:
     rng, count = np.random.default_rng(0), min(len(seen), _MOST_NEIGHBOURS)
     points = np.vstack([rng.choice(drawn, count, replace=False), rng.choice(seen, count, replace=False)])
     points += 1e-6 * rng.standard_normal(points.shape)
-    nearest = KDTree(points).query(points, [2])[1][:, 0]
+    nearest = scipy.spatial.KDTree(points).query(points, [2])[1][:, 0]
     own = (nearest < count) == (np.arange(2 * count) < count)
     return Gap.worst(own.mean() - 0.5, -ndtri(_FALSE_ALARMS_SEEN) * 0.45 / np.sqrt(count))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from scalebridge.names import ElasticBoundary
 from scalebridge.solvers.voxel.elasticity.element import BITS, STRAINS
@@ -31,7 +31,7 @@ def straining_loads(solid: np.ndarray, boundary: ElasticBoundary, wraps: np.ndar
     """For each voxel, the bits of the loads that its piece cannot follow as a rigid body. Corners connect."""
     if solid.all():
         return np.full(solid.shape, ALL_LOADS, np.uint8)
-    pieces, count = ndimage.label(solid, np.ones((3, 3, 3)))
+    pieces, count = scipy.ndimage.label(solid, np.ones((3, 3, 3)))
     if boundary == "periodic":
         loads = _of_wrapping(pieces, count)
     else:

@@ -1,0 +1,84 @@
+"""What the driver does on a second thread while its first one starts and feeds the workers."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Self
+
+from threadpoolctl import threadpool_limits
+
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.worker import ChunkWorker, Receipt
+
+Chore = Callable[[], object]
+"""Work that the driver will need later, and that keeps its result. Called again then, it raises any error."""
+
+
+class Assistant:
+    """It takes tasks from the workers' queue, and once the workers are busy it does the chores first.
+
+    Without `solver` it does only chores. Unless it `stays`, it leaves the tasks to the workers once they are busy.
+    """
+
+    def __init__(self, waiting: deque[Task], solver: ChunkWorker | None, stays: bool, chores: deque[Chore]) -> None:
+        self._waiting, self._solver, self._stays, self._chores = waiting, solver, stays, chores
+        self._outcomes: SimpleQueue[Receipt | BaseException] = SimpleQueue()
+        self._workers_busy, self._dismissed = threading.Event(), False
+        self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """After an error nobody waits for it: it can write nothing once the folder's claim has ended."""
+        self._dismissed = True
+        self._workers_busy.set()
+
+    def beside(self, receipts: Iterator[Receipt | None]) -> Iterator[Receipt]:
+        """The workers' receipts, with its own among them. None is a pause, in which the workers had nothing to tell."""
+        for receipt in receipts:
+            if receipt:
+                self._workers_busy.set()
+                yield receipt
+            yield from self._finished()
+        self.__exit__()
+        self._thread.join()
+        yield from self._finished()
+
+    def _finished(self) -> Iterator[Receipt]:
+        while not self._outcomes.empty():
+            if isinstance(outcome := self._outcomes.get(), BaseException):
+                raise outcome
+            yield outcome
+
+    def _work(self) -> None:
+        try:
+            with threadpool_limits(1):
+                while not self._dismissed and self._step():
+                    pass
+        except BaseException as error:
+            self._outcomes.put(error)
+
+    def _step(self) -> bool:
+        # Chores wait, since they import libraries, and a private Ray moves the home folder while it starts.
+        busy = self._workers_busy.is_set()
+        if busy and self._chores:
+            with suppress(Exception):
+                self._chores.popleft()()
+        elif self._solver and (self._stays or not busy) and (task := take(self._waiting)):
+            receipt = self._solver.run(task)
+            assert receipt, "only an isolated task is put off"
+            self._outcomes.put(receipt)
+        else:
+            return not busy and self._workers_busy.wait()
+        return True
+
+
+def take(waiting: deque[Task]) -> Task | None:
+    """Two threads share the queue, so looking first would not do."""
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
