@@ -22,7 +22,9 @@ class Assistant:
     Without `solver` it does only chores. Unless it `stays`, it leaves the tasks to the workers once they are busy.
     """
 
-    def __init__(self, waiting: deque[Task], solver: ChunkWorker | None, stays: bool, chores: deque[Chore]) -> None:
+    def __init__(
+        self, waiting: deque[Task], solver: Callable[[], ChunkWorker] | None, stays: bool, chores: deque[Chore]
+    ) -> None:
         self._waiting, self._solver, self._stays, self._chores = waiting, solver, stays, chores
         self._outcomes: SimpleQueue[Receipt | BaseException] = SimpleQueue()
         self._workers_busy, self._dismissed = threading.Event(), False
@@ -69,9 +71,7 @@ class Assistant:
             with suppress(Exception):
                 self._chores.popleft()()
         elif self._solver and (self._stays or not busy) and (task := take(self._waiting)):
-            receipt = self._solver.run(task)
-            assert receipt, "only an isolated task is put off"
-            self._outcomes.put(receipt)
+            self._outcomes.put(self._solver().run_now(task))
         else:
             return not busy and self._workers_busy.wait()
         return True

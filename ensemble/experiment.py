@@ -69,6 +69,8 @@ class Layout:
     """Tasks differ so much that the time of one says nothing of another's."""
     wanted: tuple[int, ...] | None = None
     """Where each case has a set-up of its own, and a store may hold others too: those to solve, one after another."""
+    seconds: float = 0.0
+    """A guess of one realisation's time. With it, a long job starts its workers before any has been timed."""
 
     @property
     def cases(self) -> int:

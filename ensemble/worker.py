@@ -99,6 +99,12 @@ class ChunkWorker:
         write_seconds = time.perf_counter() - started - solve_seconds
         return Receipt(task, len(new_failures), next(iter(new_failures.values()), ""), solve_seconds, write_seconds)
 
+    def run_now(self, task: Task) -> Receipt:
+        """For a task that is not isolated, and so is never put off."""
+        receipt = self.run(task)
+        assert receipt
+        return receipt
+
     def _write(self, task: Task, values: Mapping[str, np.ndarray], failures: dict[int, str]) -> None:
         folder = self._job.folder
         try:

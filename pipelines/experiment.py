@@ -70,4 +70,5 @@ def layout_of(microstructure: Microstructure, physics: Physics, uncertain: Uncer
         physics.time_limit,
         physics.singly,
         physics.isolated,
+        seconds=physics.seconds,
     )

@@ -1,9 +1,10 @@
 """Who solves a command's chunks: the caller itself, a private Ray on this machine, or a cluster."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
@@ -24,7 +25,7 @@ from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
 
 _RAY_BYTES = 2**29
 # A first actor is ready in about three seconds, so less work than this ends sooner without one.
-_RAY_SECONDS = float(__import__("os").environ.get("RS", 4.0))
+_RAY_SECONDS = 4.0
 # With more workers than this, the driver is kept free to feed them.
 _MOST_WITH_THE_DRIVER = 8
 # The tasks of a job that needs less memory are short enough to try one.
@@ -98,20 +99,20 @@ class Workers:
     def _here_at_first(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
         """In the caller, alone for as long as Ray would cost more than it saves."""
         waiting, paces, alone = deque(tasks), list[float](), self.fitting(job.experiment) == 1
-        left = sum(task.solves for task in tasks)
-        with threadpool_limits(1), closing(ChunkWorker(job)) as own:
-            # The first task also loads the kernels.
-            while waiting and (alone or not (self._spare or left * fmean(paces[1:] or [0]) > _RAY_SECONDS)):
-                receipt = own.run(waiting.popleft())
-                assert receipt, "only an isolated task is put off"
-                yield receipt
+        left, own = sum(task.solves for task in tasks), cache(partial(ChunkWorker, job))
+        with threadpool_limits(1):
+            while waiting:
+                # The first task also loads the kernels.
+                pace = fmean(paces[1:] or [job.experiment.layout.seconds])
+                if not alone and (self._spare or left * pace > _RAY_SECONDS):
+                    yield from self._on_ray(job, waiting, own)
+                    return
+                yield (receipt := own().run_now(waiting.popleft()))
                 left -= receipt.task.solves
                 paces.append(receipt.solve_seconds / receipt.task.solves)
-            if waiting:
-                yield from self._on_ray(job, waiting, own)
 
     def _on_ray(
-        self, job: Job, tasks: Sequence[Task], own: ChunkWorker | None = None
+        self, job: Job, tasks: Sequence[Task], own: Callable[[], ChunkWorker] | None = None
     ) -> Generator[Receipt, None, None]:
         count, waiting = self._execution.workers, deque(tasks)
         if not self.on_cluster and (count is None or job.beside):

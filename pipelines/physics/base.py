@@ -42,6 +42,8 @@ class Physics:
     chunk = 1
     """Specimens that are worth one task: from a fraction of a second to a few seconds of work."""
     worker_bytes = 0
+    seconds = 0.0
+    """A guess for one specimen. Worth giving if `prepare` is slow, and may run on any thread."""
     time_limit = 0.0
     singly = False
     isolated = False

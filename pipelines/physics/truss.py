@@ -33,6 +33,7 @@ _CHUNKS = {"auto": 128, "petsc": 8, "scipy": 4}
 _PAPER_BARS = 58_749
 _BYTES_PER_BAR, _BYTES_PER_BAR_AND_LOAD, _BYTES_PER_PLASTIC_BAR = 2_500, 100, 4_000
 _COST_OF_AN_INCREMENT = 10
+_SECONDS_PER_BAR = 2.5e-8
 _POOR_BALANCE = 0.02
 # The study's own, and the two of a repeat of its error budget.
 _shared_lattice = lru_cache(maxsize=3)(build_lattice)
@@ -50,6 +51,7 @@ class TrussPhysics(Physics):
         whole = BATCH if study.solver == "auto" else 1
         self.chunk = whole * max(round(_CHUNKS[study.solver] * min(_PAPER_BARS / (bars * cost), 1) / whole), 1)
         self.worker_bytes = bars * (_BYTES_PER_BAR + bytes_per_bar)
+        self.seconds = _SECONDS_PER_BAR * bars * cost * (study.solver == "auto")
         own = list(study.image.phases.values()) if study.image else []
         # Label 0 is what `image.phases` leaves unnamed, which `check` refuses.
         self.phase_moduli = np.array([own[0], *own] if own else [study.bar_modulus.matrix, study.bar_modulus.inclusion])
