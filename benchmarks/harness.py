@@ -30,6 +30,13 @@ def best_time(work, repeats=3):
     return min(times), result
 
 
+def in_turns(*works, turns=8):
+    """The shortest time of each. They alternate, so that a busy spell of the host falls on all."""
+    return [
+        min(times) for times in zip(*([best_time(work, 1)[0] for work in works] for _ in range(turns)), strict=True)
+    ]
+
+
 def watch(*arguments, **environment):
     """Run the program. Gives its seconds, and the peak resident MB of the driver and of its largest worker."""
     started = time.perf_counter()

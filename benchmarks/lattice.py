@@ -4,9 +4,11 @@ PETSc gets every advantage: a precomputed assembly map, no error bound to pay fo
 loosest tolerance that, with hindsight, keeps all energies of this sample within 1e-6.
 """
 
-from harness import best_time, machine, pin, table
+from harness import in_turns, machine, pin, table
 
 pin(1)
+
+from functools import partial  # noqa: E402
 
 import numpy as np  # noqa: E402
 
@@ -67,22 +69,15 @@ def main():
     few = specimens[::8]
     exact = through(Truss(lattice, SolverChoice("scipy", 1e-11)), few)
     auto = Truss(lattice, SolverChoice())
-    seconds, energies = best_time(lambda: through(auto, specimens), 6)
-    ours = seconds / len(specimens)
-    rows = [["auto", 1e3 * ours, np.abs(energies[::8] / exact - 1).max(), 1.0]]
+    error, fastest, rows = np.abs(through(auto, specimens)[::8] / exact - 1).max(), np.inf, []
     for name, options in PETSC.items():
         truss = Truss(lattice, SolverChoice("petsc", petsc_options=options))
         backend = truss.solver.inverse(LoadedTrusses(truss, [], STRAINS).assembled())
-        reductions = loosest_reductions(backend, few, exact)
-        seconds, energies = best_time(lambda: unchecked(backend, few, reductions))  # noqa: B023
-        rows.append(
-            [
-                f"PETSc CG, {name}",
-                1e3 * seconds / len(few),
-                np.abs(energies / exact - 1).max(),
-                seconds / len(few) / ours,
-            ]
-        )
+        theirs = partial(unchecked, backend, few, loosest_reductions(backend, few, exact))
+        seconds, ours = np.divide(in_turns(theirs, partial(through, auto, specimens)), [len(few), len(specimens)])
+        rows.append([f"PETSc CG, {name}", 1e3 * seconds, np.abs(theirs() / exact - 1).max(), seconds / ours])
+        fastest = min(fastest, ours)
+    rows.insert(0, ["auto", 1e3 * fastest, error, 1.0])
     table(["Solver", "ms a realisation", "Largest energy error", "Time over auto's"], rows)
 
 

@@ -116,11 +116,10 @@ def bounds_on_moduli(fractions: np.ndarray, moduli: np.ndarray) -> tuple[np.ndar
     return np.array([1 / 3, 0.13]) * reuss, np.array([1 / 3, 1 / 5]) * voigt
 
 
+@kernel
 def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
     """Young's modulus of cut bars: 1/E = θ/E_inclusion + (1 − θ)/E_matrix."""
-    compliance = share * (1 / inclusion - 1 / matrix)
-    compliance += 1 / matrix
-    return np.reciprocal(compliance, out=compliance)
+    return 1 / (share * (1 / inclusion - 1 / matrix) + 1 / matrix)
 
 
 @kernel

@@ -42,7 +42,7 @@ class Side(NamedTuple):
 class Totals(NamedTuple):
     energy: np.ndarray
     squared: np.ndarray
-    """The residual, weighted for the error bound."""
+    """The residual's norm, squared."""
 
 
 class Vectors(NamedTuple):
@@ -50,6 +50,7 @@ class Vectors(NamedTuple):
     direction: np.ndarray
     swept: np.ndarray
     solution: np.ndarray
+    """With a row of zeros after the free nodes', for all nodes in the walls."""
 
 
 class Scalars(NamedTuple):
@@ -57,9 +58,10 @@ class Scalars(NamedTuple):
 
     squared: np.ndarray
     curvature: np.ndarray
+    target: np.ndarray
     alpha: np.ndarray
     beta: np.ndarray
-    target: np.ndarray
+    """These two have a row for each iteration, after one of zeros."""
 
 
 @inlined
@@ -106,15 +108,23 @@ def _undo_upper(factor: np.ndarray, node: int, x: Any, y: Any, z: Any) -> tuple[
 
 
 @inlined
+def _one(links: np.ndarray) -> np.uint64:
+    """A step that the compiler cannot see. It would unroll a node's few links into two loops, both mispredicted."""
+    return np.uint64(links.shape[1] >> 1)
+
+
+@inlined
 def _pull(side: Side, stiffness: np.ndarray, field: np.ndarray, node: int) -> tuple[Any, Any, Any]:
     """Σ k n (n·u) over the node's bars on one side of the diagonal: −(L u) or −(Lᵀu) at the node."""
     starts, links, directions = side
     x = y = z = splat(np.float32(0))
-    for link in range(starts[node], starts[node + 1]):
+    link = np.uint64(starts[node])
+    while link != starts[node + 1]:
         ux, uy, uz = _load3(field, links[link, _NODE])
         nx, ny, nz = directions[link, 0], directions[link, 1], directions[link, 2]
         force = load_half(stiffness, links[link, _BAR]) * fma(ux, nx, fma(uy, ny, uz * nz))
         x, y, z = fma(force, nx, x), fma(force, ny, y), fma(force, nz, z)
+        link += _one(links)
     return x, y, z
 
 
@@ -159,18 +169,16 @@ def evaluate_affine(
     side: Side,
     stiffness: np.ndarray,
     affine: np.ndarray,
-    weights: np.ndarray,
     residual: np.ndarray,
     totals: Totals,
 ) -> None:
     """A quick, single-precision `evaluate` without fluctuation: good enough to start from, but it proves nothing.
 
-    `side` lists all bars of each free node, with directions that point away from it. The energy leaves out the bars
-    that lie in the walls.
+    `side` lists all bars of each free node. The energy leaves out the bars that lie in the walls.
     """
     starts, links, directions = side
     energy = squared = splat(0.0)
-    for node in range(len(weights)):
+    for node in range(len(starts) - 1):
         x = y = z = work = splat(np.float32(0))
         for link in range(starts[node], starts[node + 1]):
             elongation = load_pair(affine, links[link, _BAR])
@@ -184,9 +192,7 @@ def evaluate_affine(
         _store3(residual, node, x, y, z)
         rx, ry, rz = _load3(residual, node)
         energy = energy + work
-        squared = fma(
-            rx * rx, weights[node, 0], fma(ry * ry, weights[node, 1], fma(rz * rz, weights[node, 2], squared))
-        )
+        squared = fma(rx, rx, fma(ry, ry, fma(rz, rz, squared)))
     store(totals.energy, 0, 0.25 * energy)
     store(totals.squared, 0, squared)
 
@@ -197,21 +203,24 @@ def evaluate(
     stiffness: np.ndarray,
     affine: np.ndarray,
     fluctuation: np.ndarray,
-    weights: np.ndarray,
+    forces: np.ndarray,
     residual: np.ndarray,
     totals: Totals,
 ) -> None:
-    """In double precision: the residual, and the totals.
+    """In double precision: the totals, and the residual, which is then rounded.
 
-    `side` lists every bar once, at its lower node. `residual` must come in as zeros, and its rows of wall nodes
-    mean nothing.
+    `side` lists every bar once, at its lower node. `forces` must come in as zeros, and is left so.
     """
     starts, links, directions = side
-    twice_energy = squared = splat(0.0)
+    zero, free = splat(0.0), len(forces) - 1
+    twice_energy = squared = zero
     for node in range(len(starts) - 1):
-        ux, uy, uz = _load3(fluctuation, node)
-        x, y, z = _load3(residual, node)
-        for bar in range(starts[node], starts[node + 1]):
+        row = min(node, free)
+        ux, uy, uz = _load3(fluctuation, row)
+        ux, uy, uz = ux + zero, uy + zero, uz + zero
+        x, y, z = _load3(forces, row)
+        bar = np.uint64(starts[node])
+        while bar != starts[node + 1]:
             other = links[bar, _NODE]
             vx, vy, vz = _load3(fluctuation, other)
             nx, ny, nz = directions[bar, 0], directions[bar, 1], directions[bar, 2]
@@ -219,13 +228,41 @@ def evaluate(
             force = load_half(stiffness, bar) * elongation
             twice_energy = fma(force, elongation, twice_energy)
             x, y, z = fma(force, nx, x), fma(force, ny, y), fma(force, nz, z)
-            rx, ry, rz = _load3(residual, other)
-            _store3(residual, other, fma(force, -nx, rx), fma(force, -ny, ry), fma(force, -nz, rz))
-        _store3(residual, node, x, y, z)
-        if node < len(weights):
-            squared = fma(x * x, weights[node, 0], fma(y * y, weights[node, 1], fma(z * z, weights[node, 2], squared)))
+            if other < free:
+                rx, ry, rz = _load3(forces, other)
+                _store3(forces, other, fma(force, -nx, rx), fma(force, -ny, ry), fma(force, -nz, rz))
+            bar += _one(links)
+        if node < free:
+            _store3(forces, node, zero, zero, zero)
+            _store3(residual, node, x, y, z)
+            squared = fma(x, x, fma(y, y, fma(z, z, squared)))
     store(totals.energy, 0, 0.5 * twice_energy)
     store(totals.squared, 0, squared)
+
+
+@inner_kernel
+def precondition(
+    before: Side,
+    stiffness: np.ndarray,
+    factor: np.ndarray,
+    residual: np.ndarray,
+    scale: np.ndarray,
+    vectors: Vectors,
+    squared: np.ndarray,
+) -> None:
+    """Begin an iteration: r = (I + C⁻¹LC⁻ᵀ)⁻¹ C⁻¹ `scale` × residual, and its squared norm."""
+    r, t, total = vectors.residual, vectors.swept, splat(np.float32(0))
+    for node in range(len(factor)):
+        x, y, z = _load3(residual, node)
+        _store3(r, node, x * load(scale, 0), y * load(scale, 0), z * load(scale, 0))
+        rx, ry, rz = _load3(r, node)
+        x, y, z = _pull(before, stiffness, t, node)
+        x, y, z = _lower(factor, node, rx + x, ry + y, rz + z)
+        _store3(r, node, x, y, z)
+        total = total + fma(x, x, fma(y, y, z * z))
+        x, y, z = _upper(factor, node, x, y, z)
+        _store3(t, node, x, y, z)
+    store(squared, 0, total)
 
 
 @inner_kernel
@@ -237,40 +274,28 @@ def relax(
     residual: np.ndarray,
     scale: np.ndarray,
     reduction: np.ndarray,
-    most_iterations: int,
     vectors: Vectors,
     scalars: Scalars,
-    fluctuation: np.ndarray,
 ) -> int:
-    """Add A⁻¹ residual to the fluctuation, in single precision; return the number of iterations.
+    """Solve A u = residual in single precision, and return the number of iterations.
 
     The residual is multiplied by `scale` on the way in, to keep it far from under- and overflow. A lane stops
     changing once its squared residual has shrunk by its `reduction`; at 1 or more it never starts.
     """
     r, p, t, u = vectors
-    squared, curvature, alpha, beta, target = scalars
+    squared, curvature, target, alpha, beta = scalars
     nodes = len(factor)
     zero, weight = splat(np.float32(0)), np.float32(2 - RELAXATION)
 
-    total = zero
-    for node in range(nodes):
-        x, y, z = _load3(residual, node)
-        _store3(r, node, x * load(scale, 0), y * load(scale, 0), z * load(scale, 0))
-        rx, ry, rz = _load3(r, node)
-        x, y, z = _pull(before, stiffness, t, node)
-        x, y, z = _lower(factor, node, rx + x, ry + y, rz + z)
-        _store3(r, node, x, y, z)
-        _store3(p, node, zero, zero, zero)
-        _store3(u, node, zero, zero, zero)
-        total = total + fma(x, x, fma(y, y, z * z))
-        x, y, z = _upper(factor, node, x, y, z)
-        _store3(t, node, x, y, z)
-    store(squared, 0, total)
+    precondition(before, stiffness, factor, residual, scale, vectors, squared)
+    for row in range(3 * nodes):
+        store(p, row, zero)
+        store(u, row, zero)
     for lane in range(WIDTH):
-        target[lane], beta[lane] = squared[lane] * reduction[lane], 0.0
+        target[lane] = squared[lane] * reduction[lane]
 
     iterations = 0
-    while iterations < most_iterations:
+    while iterations < len(alpha) - 1:
         running = 0
         for lane in range(WIDTH):
             running += squared[lane] > target[lane]
@@ -278,7 +303,7 @@ def relax(
             break
         iterations += 1
 
-        total, step = zero, load(beta, 0)
+        total, step = zero, load(beta, iterations - 1)
         for node in range(nodes - 1, -1, -1):
             rx, ry, rz = _load3(r, node)
             px, py, pz = _load3(p, node)
@@ -293,9 +318,9 @@ def relax(
             total = total + fma(x, sx, fma(y, sy, z * sz))
         store(curvature, 0, total)
         for lane in range(WIDTH):
-            alpha[lane] = squared[lane] / curvature[lane] if squared[lane] > target[lane] else 0.0
+            alpha[iterations, lane] = squared[lane] / curvature[lane] if squared[lane] > target[lane] else 0.0
 
-        total, step = zero, load(alpha, 0)
+        total, step = zero, load(alpha, iterations)
         for node in range(nodes):
             x, y, z = _load3(t, node)
             ux, uy, uz = _load3(u, node)
@@ -311,13 +336,13 @@ def relax(
             rx, ry, rz = rx - step * (sx + vx), ry - step * (sy + vy), rz - step * (sz + vz)
             _store3(r, node, rx, ry, rz)
             total = total + fma(rx, rx, fma(ry, ry, rz * rz))
-        store(beta, 0, total / load(squared, 0))
+        store(beta, iterations, total / load(squared, 0))
         store(squared, 0, total)
         for lane in range(WIDTH):
-            if alpha[lane] == 0:
-                beta[lane] = 0.0
+            if alpha[iterations, lane] == 0:
+                beta[iterations, lane] = 0.0
 
     unscale = 1.0 / load(scale, 0)
     for row in range(3 * nodes):
-        store(fluctuation, row, fma(load(u, row), unscale, load(fluctuation, row)))
+        store(u, row, load(u, row) * unscale)
     return iterations

@@ -30,7 +30,7 @@ class Truss:
     def __init__(self, lattice: Lattice, choice: SolverChoice) -> None:
         self.lattice, self.tolerance = lattice, choice.tolerance
         # ICC is as fast at the paper's contrast, but breaks down at high ones; over-relaxation cannot.
-        self.solver = choice.prepare(lambda: SweepSolver(lattice, self.certificate, choice.tolerance), "eisenstat")
+        self.solver = choice.prepare(lambda: SweepSolver(lattice, choice.tolerance), "eisenstat")
         self._affine: dict[bytes, np.ndarray] = {}
 
     @cached_property

@@ -13,7 +13,7 @@ from scalebridge.solvers.errors import NotConvergedError, ProblemError
 from scalebridge.solvers.lattice.certificate import residual_weights
 from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.solvers.lattice.phases import SphereCutter, in_series
-from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.lattice.truss import LoadedTrusses, Truss
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.library import normal_matrix
 
@@ -73,6 +73,16 @@ def test_the_tolerance_is_a_bound(name, tolerance):
     excess = energy / np.diag(direct(8000, 7, 0)) - 1
     assert (excess > -1e-12).all()
     assert (excess < tolerance).all()
+
+
+@pytest.mark.parametrize(("bars", "contrast"), [(500, 1), (2000, 0.01), (2000, 1000), (8000, 1.5), (8000, 7)])
+def test_our_own_bound_holds_and_is_not_far_off(bars, contrast):
+    lattice = lattice_of(bars)
+    ours, bar_moduli = truss("auto", lattice, 1e-4), moduli(lattice, contrast, 0)
+    solution = ours.solver.solve(LoadedTrusses(ours, [bar_moduli], STRAINS))
+    excess = (solution.energy[0] / np.diag(direct(bars, contrast, 0)) - 1)[1:]
+    assert (excess <= solution.error[0, 1:]).all()
+    assert (excess > solution.error[0, 1:] / 15 / max(contrast, 1 / contrast)).all()
 
 
 def test_a_realisation_does_not_depend_on_its_batch(name):
