@@ -49,7 +49,7 @@ def lattice_iteration():
 def voxel_sweep(edge):
     grid = Grid(VoxelImage.binary(np.ones((edge,) * 3)), (0.0, 1.0), "sealed")
     r, z = np.ones((2, grid.size), np.float32)
-    stencil = stencils.Stencil(grid.faces.reshape(-1), grid.phase, grid.strides, grid.weights)
+    stencil = stencils.Stencil.of(grid, grid.faces, grid.phase, grid.weights)
     cells = grid.strides[0] + 1, (edge + 1) * grid.strides[0]
     seconds = best_time(lambda: stencils.smooth(stencil, *cells, r, z, cycle.colours(cycle.RELAXATIONS)[0]), 10)[0]
     # Three faces and the mask at a byte each, r read, and z read and written.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scalebridge.solvers.kernels.crew import ALONE, Crew
 from scalebridge.solvers.kernels.lanes import WIDTH
 
 
@@ -23,20 +24,29 @@ class Box(NamedTuple):
 class Padding:
     def __init__(self, shape: tuple[int, ...], whole_vectors: bool = False) -> None:
         """With `whole_vectors`, vectors that cover a row's cells do not reach into the next row."""
-        self.shape, self.ndim = shape, len(shape)
+        self.shape, self.ndim, self._whole_vectors = shape, len(shape), whole_vectors
         row = max(shape[-1] + 2, -(-shape[-1] // WIDTH) * WIDTH * whole_vectors)
         self.padded = (shape[0] + 2, *((length + 2) | 1 for length in shape[1:-1]), row | 1)
         self.strides = tuple(prod(self.padded[axis + 1 :]) for axis in range(self.ndim))
         self.size = prod(self.padded) + 2 * WIDTH
         self.inside = tuple(slice(1, length + 1) for length in shape)
 
+    def bare(self) -> "Padding":
+        """Without whatever a subclass holds."""
+        return Padding(self.shape, self._whole_vectors)
+
     def view(self, flat: np.ndarray) -> np.ndarray:
         return flat[: -2 * WIDTH].reshape(self.padded)
 
-    def flat(self, values: np.ndarray, dtype: type) -> np.ndarray:
+    def flat(self, values: np.ndarray, dtype: type, crew: Crew = ALONE) -> np.ndarray:
         """With zeros in the ghost cells."""
         flat: np.ndarray = np.zeros(self.size, dtype)
-        self.view(flat)[self.inside] = values
+        inside = self.view(flat)[self.inside]
+
+        def copy(start: int, stop: int) -> None:
+            inside[start:stop] = values[start:stop]
+
+        crew.share(len(inside), copy)
         return flat
 
     def faces_along(self, axis: int, side: int) -> tuple[slice, ...]:

@@ -3,13 +3,20 @@
 Pores that lie side by side, but are far apart along any path, are never in one piece.
 """
 
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from scalebridge.geometry.connectivity import join
 from scalebridge.geometry.padding import Box
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel, kernel
+from scalebridge.solvers.kernels.crew import ALONE, Crew
+
+# A block has at most 4 × 4 × 4 cells, and a set of them is one word: cell (i, j, k) is bit 16 i + 4 j + k.
+_NOTHING, _ONE, _ROW, _PLANE = (np.uint64(each) for each in (0, 1, 4, 16))
+_AFTER_FIRST_ROW, _AFTER_FIRST_COLUMN = np.uint64(0xFFF0FFF0FFF0FFF0), np.uint64(0xEEEEEEEEEEEEEEEE)
 
 
 class Pieces(NamedTuple):
@@ -28,123 +35,139 @@ class Contacts(NamedTuple):
     """(m,) the sum over the faces between them."""
 
 
-class _Labels(NamedTuple):
-    """Provisional, within one slab of blocks."""
+class _Phases(NamedTuple):
+    cells: np.ndarray
+    similar: np.ndarray
+    """(3, phases, phases)."""
+    all_similar: bool
 
-    parent: np.ndarray
-    origin: np.ndarray
-    """The block's place along the second and third axes."""
 
-
-def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box) -> Pieces:
+def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box, crew: Crew = ALONE) -> Pieces:
     """A cell of the flat, padded `phase` is connected to the one before it if `similar[own phase, that one's]`.
 
     `similar` may also be three such tables, for each of the box's axes.
     """
-    number, tables = np.full(len(phase), -1, np.int32), np.empty((3, *similar.shape[-2:]), bool)
-    tables[:] = similar
-    return Pieces(number, *_number_pieces(phase, tables, box, number))
+    number, tables = np.empty(len(phase), np.int32), np.empty((3, *similar.shape[-2:]), bool)
+    tables[:], number[: box.strides[0]], number[(box.shape[0] + 1) * box.strides[0] :] = similar, -1, -1
+    slabs = -(-box.shape[0] // box.block[0])
+    parts = crew.share(slabs, _number_pieces, _Phases(phase, tables, bool(tables[:, 1:, 1:].all())), box, number)
+    blocks, sizes = (np.concatenate(each) for each in zip(*parts, strict=True))
+    if len(parts) > 1:
+        # Each thread has counted from zero.
+        crew.share(slabs, lambda start, stop: _shift(number, box, bisect_left(blocks[:, 0], start), start, stop))
+    return Pieces(number, blocks, sizes)
 
 
 @inlined
-def _merged(parent: np.ndarray, label: int, other: int) -> int:
-    if label >= 0 and label != other:
-        join(parent, label, other)
-    return other if label < 0 else label
-
-
-@inlined
-def _label_run(
-    phase: np.ndarray, similar: np.ndarray, number: np.ndarray, parent: np.ndarray,
-    first: int, stop: int, above: int, behind: int, labels: int,
-) -> int:  # fmt: skip
-    """One row of one block. `above` and `behind` lead to earlier neighbours, and are 0 where those lie outside it."""
-    label, previous, seen_above, seen_behind = -1, 0, -1, -1
-    for cell in range(first, stop):
-        own = phase[cell]
-        if own:
-            if not similar[2, own, previous]:
-                label, seen_above, seen_behind = -1, -1, -1
-            if above and number[cell - above] != seen_above and similar[1, own, phase[cell - above]]:
-                seen_above = number[cell - above]
-                label = _merged(parent, label, seen_above)
-            if behind and number[cell - behind] != seen_behind and similar[0, own, phase[cell - behind]]:
-                seen_behind = number[cell - behind]
-                label = _merged(parent, label, seen_behind)
-            if label < 0:
-                label, labels = labels, labels + 1
-                parent[label] = label
-            number[cell] = label
-        previous = own
-    return labels
+def _cells_of(box: Box, start: int, stop: int) -> tuple[int, int]:
+    """The flat range of these slabs of blocks."""
+    return (start * box.block[0] + 1) * box.strides[0], (min(stop * box.block[0], box.shape[0]) + 1) * box.strides[0]
 
 
 @inner_kernel
-def _label_plane(
-    phase: np.ndarray, similar: np.ndarray, box: Box, plane: int, number: np.ndarray, known: _Labels, labels: int
-) -> int:
-    shape, strides, block = box
-    behind = strides[0] if plane % block[0] else 0
-    for j in range(shape[1]):
-        row = (plane + 1) * strides[0] + (j + 1) * strides[1] + 1
-        above = strides[1] if j % block[1] else 0
-        for start in range(0, shape[2], block[2]):
-            stop, before = row + min(start + block[2], shape[2]), labels
-            labels = _label_run(phase, similar, number, known.parent, row + start, stop, above, behind, labels)
-            for label in range(before, labels):
-                known.origin[label, 0], known.origin[label, 1] = j // block[1], start // block[2]
-    return labels
+def _shift(number: np.ndarray, box: Box, by: int, start: int, stop: int) -> None:
+    low, high = _cells_of(box, start, stop)
+    for cell in range(np.uint64(low), np.uint64(high if by else low)):
+        number[cell] += by * (number[cell] >= 0)
+
+
+@inlined
+def _survey(phases: _Phases, strides: tuple[int, ...], corner: int, extent: tuple[int, int, int]) -> tuple[Any, ...]:
+    """A block's cells; and for each axis, those that are connected to the one before them in the block."""
+    phase, similar, all_similar = phases
+    cells = _NOTHING
+    behind = above = left = ~_NOTHING if all_similar else _NOTHING
+    for i in range(extent[0]):
+        for j in range(extent[1]):
+            row, first = corner + i * strides[0] + j * strides[1], 16 * i + 4 * j
+            for k in range(4):
+                cells |= np.uint64((phase[np.uint64(row + k)] != 0) & (k < extent[2])) << np.uint64(first + k)
+            for k in range(0 if all_similar else extent[2]):
+                own, bit = phase[np.uint64(row + k)], np.uint64(first + k)
+                behind |= np.uint64(similar[0, own, phase[np.uint64(row + k - strides[0])]]) << bit
+                above |= np.uint64(similar[1, own, phase[np.uint64(row + k - strides[1])]]) << bit
+                left |= np.uint64(similar[2, own, phase[np.uint64(row + k - 1)]]) << bit
+    above, left = above & _AFTER_FIRST_ROW, left & _AFTER_FIRST_COLUMN
+    return cells, behind & cells & cells << _PLANE, above & cells & cells << _ROW, left & cells & cells << _ONE
+
+
+@inlined
+def _flooded(piece: Any, behind: Any, above: Any, left: Any) -> Any:
+    before = _NOTHING
+    while piece != before:
+        before = piece
+        piece |= (piece << _ONE & left) | (piece & left) >> _ONE
+        piece |= (piece << _ROW & above) | (piece & above) >> _ROW
+        piece |= (piece << _PLANE & behind) | (piece & behind) >> _PLANE
+    return piece
+
+
+@inner_kernel
+def _number_row(phases: _Phases, box: Box, slab: int, row: int, found: Pieces, count: int) -> int:
+    """The pieces of one row of blocks get the numbers from `count` on."""
+    (shape, strides, block), (number, blocks, sizes) = box, found
+    i, j = slab * block[0], row * block[1]
+    for column, k in enumerate(range(0, shape[2], block[2])):
+        corner = (i + 1) * strides[0] + (j + 1) * strides[1] + k + 1
+        extent = min(block[0], shape[0] - i), min(block[1], shape[1] - j), min(block[2], shape[2] - k)
+        cells, behind, above, left = _survey(phases, strides, corner, extent)
+        while cells:
+            piece, size = _flooded(cells & ~(cells - _ONE), behind, above, left), 0
+            cells ^= piece
+            while piece:
+                bit = np.int64(trailing_zeros(piece))
+                number[np.uint64(corner + (bit >> 4) * strides[0] + (bit >> 2 & 3) * strides[1] + (bit & 3))] = count
+                piece, size = piece & (piece - _ONE), size + 1
+            blocks[count, 0], blocks[count, 1], blocks[count, 2], sizes[count] = slab, row, column, size
+            count += 1
+    return count
 
 
 @kernel
 def _number_pieces(
-    phase: np.ndarray, similar: np.ndarray, box: Box, number: np.ndarray
+    phases: _Phases, box: Box, number: np.ndarray, start: int, stop: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    shape, strides, block = box
-    layer = block[0] * shape[1] * shape[2]
-    known, final = _Labels(np.empty(layer, np.int32), np.empty((layer, 2), np.int32)), np.empty(layer, np.int32)
-    slabs = []
-    count = 0
-    for slab in range(0, shape[0], block[0]):
-        labels, stop = 0, min(slab + block[0], shape[0])
-        for plane in range(slab, stop):
-            labels = _label_plane(phase, similar, box, plane, number, known, labels)
-        origins, cells, first = np.empty((labels, 2), np.int32), np.zeros(labels, np.int32), count
-        for label in range(labels):
-            if known.parent[label] == label:
-                origins[count - first, 0], origins[count - first, 1] = known.origin[label, 0], known.origin[label, 1]
-                final[label], count = count, count + 1
-            else:
-                final[label] = final[known.parent[label]]
-        for cell in range((slab + 1) * strides[0], (stop + 1) * strides[0]):
-            if number[cell] >= 0:
-                number[cell] = final[number[cell]]
-                cells[number[cell] - first] += 1
-        slabs.append((origins[: count - first], cells))
-
-    blocks, sizes = np.empty((count, 3), np.int32), np.empty(count, np.int64)
-    piece = 0
-    for slab in range(len(slabs)):
-        origins, cells = slabs[slab]
-        for row in range(len(origins)):
-            blocks[piece, 0], blocks[piece, 1], blocks[piece, 2] = slab, origins[row, 0], origins[row, 1]
-            sizes[piece] = cells[row]
-            piece += 1
-    return blocks, sizes
+    """Of these slabs, counting from zero."""
+    most_in_a_row, rows = box.block[0] * box.block[1] * box.shape[2], -(-box.shape[1] // box.block[1])
+    blocks, sizes, count = np.empty((0, 3), np.int32), np.empty(0, np.int64), 0
+    for slab in range(start, stop):
+        low, high = _cells_of(box, slab, slab + 1)
+        number[low:high].fill(-1)
+        for row in range(rows):
+            if count + most_in_a_row > len(sizes):
+                blocks = np.concatenate((blocks, np.empty((count + most_in_a_row, 3), np.int32)))
+                sizes = np.concatenate((sizes, np.empty(count + most_in_a_row, np.int64)))
+            count = _number_row(phases, box, slab, row, Pieces(number, blocks, sizes), count)
+    return blocks[:count], sizes[:count]
 
 
-@kernel
-def contacts(pieces: Pieces, faces: np.ndarray, box: Box, axis: int, whole_blocks: bool) -> Contacts:
+def contacts(
+    pieces: Pieces, faces: np.ndarray, box: Box, axis: int, whole_blocks: bool, crew: Crew = ALONE
+) -> Contacts:
     """Along one of the box's three axes, where `faces` holds the weight of the face before each cell.
 
     With `whole_blocks`, touching cells of one block are known to be in the same piece.
     """
+    slabs = -(-box.shape[0] // box.block[0])
+    return joined(crew.share(slabs, _contacts_of_slabs, pieces, faces, box, axis, whole_blocks))
+
+
+def joined(parts: Sequence[Contacts]) -> Contacts:
+    return Contacts(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+
+
+@kernel
+def _contacts_of_slabs(
+    pieces: Pieces, faces: np.ndarray, box: Box, axis: int, whole_blocks: bool, start: int, stop: int
+) -> Contacts:
     shape, strides, block = box
-    room = 2 * len(pieces.sizes) + 16
+    room = 2 * len(pieces.sizes) * (stop - start) * block[0] // shape[0] + shape[1] * shape[2]
     pairs, weights = np.empty((room, 2), np.int32), np.empty(room)
-    latest = np.full(len(pieces.sizes), -1, np.int64)
+    latest = np.zeros(len(pieces.sizes), np.int64)
     count, step = 0, block[axis] if whole_blocks else 1
-    for plane in range(step * (axis == 0), shape[0], step if axis == 0 else 1):
+    for plane in range(
+        max(start * block[0], step * (axis == 0)), min(stop * block[0], shape[0]), step if axis == 0 else 1
+    ):
         needed = count + shape[1] * shape[2]
         if needed > len(weights):
             pairs = np.concatenate((pairs, np.empty((needed, 2), np.int32)))
@@ -161,7 +184,7 @@ def _contacts_of_plane(
     number: np.ndarray, faces: np.ndarray, offset: int, box: Box, axis: int, step: int,
     latest: np.ndarray, found: Contacts, count: int,
 ) -> int:  # fmt: skip
-    """Faces in a row between the same two pieces are summed at once."""
+    """Faces in a row between the same two pieces are summed at once. `latest` ends each piece's last contact."""
     shape, strides, _ = box
     pairs, weights = found
     for j in range(step * (axis == 1), shape[1], step if axis == 1 else 1):
@@ -170,8 +193,8 @@ def _contacts_of_plane(
             own, other = number[np.uint64(cell)], number[np.uint64(cell - strides[axis])]
             # One branch, seldom taken: pore or solid would be hard to predict.
             if (own != other) & (faces[np.uint64(cell)] != 0):
-                if latest[own] < 0 or pairs[latest[own], 1] != other:
-                    latest[own], pairs[count, 0], pairs[count, 1], weights[count] = count, own, other, 0.0
-                    count += 1
-                weights[latest[own]] += faces[cell]
+                if not latest[own] or pairs[latest[own] - 1, 1] != other:
+                    pairs[count, 0], pairs[count, 1], weights[count] = own, other, 0.0
+                    latest[own] = count = count + 1
+                weights[latest[own] - 1] += faces[cell]
     return count

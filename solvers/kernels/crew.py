@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+Result = TypeVar("Result")
+_VOXELS_FOR_A_THREAD = 2**17
 
 
 class Crew:
     def __init__(self, size: int) -> None:
         self.size, self._others = size, ThreadPoolExecutor(size - 1) if size > 1 else None
+
+    @classmethod
+    def for_voxels(cls, voxels: int, threads: int) -> Self:
+        """No more threads than a pass over them repays."""
+        return cls(max(min(threads, voxels // _VOXELS_FOR_A_THREAD), 1))
 
     def __enter__(self) -> Self:
         return self
@@ -17,14 +25,14 @@ class Crew:
         if self._others:
             self._others.shutdown()
 
-    def share(self, count: int, work: Callable[..., Any], *arguments: Any) -> None:
-        """Call `work(*arguments, start, stop)` for parts of `range(count)`, side by side."""
+    def share(self, count: int, work: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """Call `work(*arguments, start, stop)` for parts of `range(count)`, side by side, and list what each gives."""
         if self._others is None or count == 1:
-            work(*arguments, 0, count)
-            return
+            return [work(*arguments, 0, count)]
         parts = min(self.size, count)
         own, *rest = pairwise(count * part // parts for part in range(parts + 1))
         running = [self._others.submit(work, *arguments, *ends) for ends in rest]
-        work(*arguments, *own)
-        for each in running:
-            each.result()
+        return [work(*arguments, *own), *(each.result() for each in running)]
+
+
+ALONE = Crew(1)

@@ -17,7 +17,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 HALF = WIDTH // 2
+SHORT = np.uint16
+"""The upper half of a single-precision number, as `load_at` and `store_at` take it: its range, and eight bits."""
 _CACHE_LINE = 64
+_SHORT, _WORDS = types.uint16, ir.VectorType(ir.IntType(32), WIDTH)
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float32, width: int = WIDTH) -> np.ndarray:
@@ -36,6 +39,10 @@ class Lanes(types.Type):
 
 def _llvm_type(dtype: Any) -> ir.VectorType:
     return ir.VectorType(ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), WIDTH)
+
+
+def _words(number: int) -> ir.Constant:
+    return ir.Constant(_WORDS, [number] * WIDTH)
 
 
 @register_model(Lanes)
@@ -146,20 +153,37 @@ def _pointer_at(context: Any, builder: Any, signature: Any, arguments: Any, widt
 
 @intrinsic
 def load_at(typing: Any, array: Any, offset: Any) -> Any:
-    """WIDTH consecutive entries of a flat array. Bytes become single-precision numbers."""
-    is_bytes = array.dtype == types.uint8
+    """WIDTH consecutive entries of a flat array. Bytes and SHORTs become single precision, and int32 double."""
+    dtype = {types.uint8: types.float32, _SHORT: types.float32, types.int32: types.float64}.get(
+        array.dtype, array.dtype
+    )
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = builder.load(_pointer_at(context, builder, signature, arguments), align=1)
-        return builder.uitofp(vector, _llvm_type(types.float32)) if is_bytes else vector
+        vector, target = builder.load(_pointer_at(context, builder, signature, arguments), align=1), _llvm_type(dtype)
+        if array.dtype == _SHORT:
+            return builder.bitcast(builder.shl(builder.zext(vector, _WORDS), _words(16)), target)
+        if array.dtype == dtype:
+            return vector
+        return builder.sitofp(vector, target) if array.dtype.signed else builder.uitofp(vector, target)
 
-    return Lanes(types.float32 if is_bytes else array.dtype)(array, offset), generate
+    return Lanes(dtype)(array, offset), generate
 
 
 @intrinsic
 def store_at(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Rounded to the nearest number of the array's type."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = _as_vector(context, builder, arguments[2], value, array.dtype)
+        if array.dtype == _SHORT:
+            bits = builder.bitcast(_as_vector(context, builder, arguments[2], value, types.float32), _WORDS)
+            upper = builder.lshr(builder.add(bits, _words(2**15)), _words(16))
+            vector = builder.trunc(upper, ir.VectorType(ir.IntType(16), WIDTH))
+        elif array.dtype == types.int32:
+            nearest = _call("llvm.rint")(context, builder, value(value), arguments[2:])
+            # Out of range it gives some wrong number, which the caller must notice.
+            vector = builder.fptosi(nearest, _WORDS)
+        else:
+            vector = _as_vector(context, builder, arguments[2], value, array.dtype)
         builder.store(vector, _pointer_at(context, builder, signature, arguments), align=1)
 
     return types.void(array, offset, value), generate

@@ -48,7 +48,8 @@ def solved(matrix, right_side, precondition):
 @pytest.mark.parametrize(
     ("shape", "periodic"), [((45, 38), ()), ((44, 38), (0, 1)), ((14, 17, 12), ()), ((14, 17, 12), (2,))]
 )
-def test_one_cycle_is_the_plain_one(shape, periodic):
+def test_one_cycle_is_the_plain_one(shape, periodic, monkeypatch):
+    monkeypatch.setattr("scalebridge.solvers.linear.multigrid.cycle.SMALLEST_CHUNK", 4)
     rng = np.random.default_rng(0)
     active = rng.random(shape) < 0.9
     # Walls conduct little, or smoothing would leave nothing to the coarse levels.
@@ -61,8 +62,9 @@ def test_one_cycle_is_the_plain_one(shape, periodic):
     cycle, cells = multigrid.cycle, np.flatnonzero(multigrid.cycle.stencil.active)
     assert len(cycle.hierarchy.twice) > 2
     assert cycle.hierarchy.twice[0]
+    assert cycle.hierarchy.pairs[0] > 1 or len(shape) == 3
     r, matrix = rng.standard_normal(len(cells)), laplacian(active, conductances, periodic).toarray()
-    expected = plain.cycle(matrix, cells % 2 == 1, cycle.piece[cells], cycle.hierarchy, r)
+    expected = plain.cycle(matrix, cells % 2 == 1, cycle.aggregates.numbers[cells], cycle.hierarchy, r)
     assert multigrid.as_preconditioner() @ r == pytest.approx(expected, abs=1e-5 * np.abs(expected).max())
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
-from scalebridge.solvers.kernels.lanes import WIDTH
+from scalebridge.solvers.kernels.lanes import SHORT, WIDTH
 from scalebridge.solvers.kernels.team import STOP, barrier, read, run_team, share
 from scalebridge.solvers.linear.interface import Solution, System, not_converged, relative_excess
 from scalebridge.solvers.linear.multigrid import stencils
@@ -27,11 +27,14 @@ from scalebridge.solvers.linear.multigrid.stencils import Sums
 
 _MOST_ITERATIONS = 500
 _ROUNDING = 1e-15
+# Rounding adds a sixth to a face's squared difference. An iteration leaves some more, and a cell has three faces.
+_NOISE_OF_A_WHOLE_NUMBER = 2.0
 # The estimate extrapolates the convergence so far, which tends to slow down: most of all at high contrast, where
 # the errors within the better phase go first, and fast.
 _SAFETY = 30.0
 _SAFETY_AT_HIGH_CONTRAST = 300.0
-_HIGH_CONTRAST = 10
+FRAGILE_CONTRAST = 10
+"""From here on that holds, and single precision may break down."""
 # Beyond this those errors can hide all others, and no factor is safe: the estimate only says when to try the bound.
 LARGEST_CONTRAST_ESTIMATED = LARGEST_CONTRAST_IN_SINGLE
 # Late iterations can stall for a step, which the estimate takes for the end.
@@ -67,9 +70,11 @@ class _Goal(NamedTuple):
     tolerance: float
     safety: float
     exact_ghosts: bool
+    noise: float = 0.0
+    """The dissipation that the rounding of the values may add."""
 
 
-class _Outcome(NamedTuple):
+class Outcome(NamedTuple):
     dissipation: float
     error: float
     iterations: int
@@ -77,7 +82,7 @@ class _Outcome(NamedTuple):
     """Along the last direction."""
 
 
-_FRESH = _Outcome(np.inf, np.inf, 0, 0.0)
+_FRESH = Outcome(np.inf, np.inf, 0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -97,9 +102,17 @@ class GridSolver:
         """Whether it stops on a bound, and not on an estimate."""
         return contrast > LARGEST_CONTRAST_ESTIMATED or self.tolerance < _TIGHTEST_ESTIMATED
 
-    def _estimated(self, system: GridSystem, operator: GridOperator) -> _Outcome:
-        goal = _Goal(self.tolerance, _SAFETY if operator.contrast < _HIGH_CONTRAST else _SAFETY_AT_HIGH_CONTRAST, False)
-        single = _Iteration(system, Multigrid(operator, self.threads)).run(goal)
+    def estimate(self, start: np.ndarray, fixed: FixedFaces, operator: GridOperator) -> Outcome:
+        """One try in single precision, which may miss the tolerance. `start` may hold int32, which saves memory."""
+        noise = _NOISE_OF_A_WHOLE_NUMBER * np.count_nonzero(operator.stencil.active) if start.dtype == np.int32 else 0.0
+        safety = _SAFETY if operator.contrast < FRAGILE_CONTRAST else _SAFETY_AT_HIGH_CONTRAST
+        outcome = _Iteration(start, fixed, Multigrid(operator, self.threads)).run(
+            _Goal(self.tolerance, safety, False, noise)
+        )
+        return outcome._replace(error=outcome.error + (noise and noise / outcome.dissipation))
+
+    def _estimated(self, system: GridSystem, operator: GridOperator) -> Outcome:
+        single = self.estimate(system.start, system.fixed, operator)
         if single.error <= self.tolerance:
             return single
         # Single precision now and then breaks down near its largest contrast.
@@ -107,10 +120,10 @@ class GridSolver:
         double = self._bounded(system, operator)
         return double._replace(iterations=single.iterations + double.iterations)
 
-    def _bounded(self, system: GridSystem, operator: GridOperator) -> _Outcome:
+    def _bounded(self, system: GridSystem, operator: GridOperator) -> Outcome:
         multigrid = Multigrid(operator, self.threads, double=True)
         forest = strongest_forest(operator.stencil, operator.ghosts, system.fixed)
-        iteration, outcome, aim = _Iteration(system, multigrid), _FRESH, self.tolerance
+        iteration, outcome, aim = _Iteration(system.start, system.fixed, multigrid), _FRESH, self.tolerance
         while True:
             outcome = iteration.run(_Goal(aim, _SAFETY_AT_HIGH_CONTRAST, True), outcome)
             excess = drained(forest, iteration.krylov.r)
@@ -122,20 +135,21 @@ class GridSolver:
 
 def improve(system: GridSystem, multigrid: Multigrid, tolerance: float) -> None:
     """Bring `system.start` near the solution, as a guess for another solver: nothing is checked."""
-    _Iteration(system, multigrid).run(_Goal(tolerance, 1.0, False))
+    _Iteration(system.start, system.fixed, multigrid).run(_Goal(tolerance, 1.0, False))
 
 
 class _Iteration:
-    def __init__(self, system: GridSystem, multigrid: Multigrid) -> None:
-        self._multigrid, self._fixed, self._parts = multigrid, system.fixed, len(multigrid.cycle.parts) - 1
-        r, z, p = np.zeros((3, len(system.start)), multigrid.precision)
+    def __init__(self, start: np.ndarray, fixed: FixedFaces, multigrid: Multigrid) -> None:
+        self._multigrid, self._fixed, self._parts = multigrid, fixed, len(multigrid.cycle.parts) - 1
+        z, p = np.zeros((2, len(start)), multigrid.precision)
+        r = np.zeros(len(start), SHORT if start.dtype == np.int32 else multigrid.precision)
         sums = Sums(*np.zeros((4, self._parts, WIDTH)))
-        self.krylov = _Krylov(system.start, r, z, p, sums, np.zeros(_MOST_ITERATIONS + 1))
+        self.krylov = _Krylov(start, r, z, p, sums, np.zeros(_MOST_ITERATIONS + 1))
 
-    def run(self, goal: _Goal, last: _Outcome = _FRESH) -> _Outcome:
+    def run(self, goal: _Goal, last: Outcome = _FRESH) -> Outcome:
         """Go on from the `last` outcome. This leaves the residual in `krylov.r`."""
         arguments = self._multigrid.cycle, self._fixed, self.krylov, goal, last
-        outcome: _Outcome = run_team(self._multigrid.threads, _iterate, *arguments, interruptible=self._parts > 1)
+        outcome: Outcome = run_team(self._multigrid.threads, _iterate, *arguments, interruptible=self._parts > 1)
         return outcome
 
 
@@ -176,8 +190,8 @@ def _match_ghosts(ghosts: np.ndarray, x: np.ndarray) -> None:
 
 @inner_kernel
 def _iterate(
-    team: np.ndarray, rank: int, cycle: Cycle, fixed: FixedFaces, krylov: _Krylov, goal: _Goal, last: _Outcome
-) -> _Outcome:
+    team: np.ndarray, rank: int, cycle: Cycle, fixed: FixedFaces, krylov: _Krylov, goal: _Goal, last: Outcome
+) -> Outcome:
     x, r, z, p, sums, drops = krylov
     stencil, parts = cycle.stencil, cycle.parts
     first_part, last_part = share(team, rank, len(parts) - 1)
@@ -196,14 +210,15 @@ def _iterate(
         mirror(team, rank, cycle.ghosts, z)
         dissipation = _total(sums.dissipation) / 2
         for face in range(len(fixed.cells)):
-            dissipation += fixed.conductances[face] * (x[fixed.cells[face, 0]] - x[fixed.cells[face, 1]]) ** 2 / 2
+            drop = np.float64(x[fixed.cells[face, 0]]) - x[fixed.cells[face, 1]]
+            dissipation += fixed.conductances[face] * drop**2 / 2
         # A step this small is rounding error: the start was exact.
-        exact = done > 0 and drops[done] <= _ROUNDING * dissipation
+        exact = done > 0 and drops[done] <= _ROUNDING * dissipation + goal.noise
         error = 0.0 if exact else goal.safety * _estimate(drops, done) / dissipation
         if not dissipation <= previous * (1 + goal.tolerance):
-            return _Outcome(dissipation, np.inf, done, 0.0)
+            return Outcome(dissipation, np.inf, done, 0.0)
         if (error <= goal.tolerance and done > last.iterations) or done == len(drops) - 1 or drops[0]:
-            return _Outcome(dissipation, error, done, curvature)
+            return Outcome(dissipation, error, done, curvature)
         previous = dissipation
 
         run_cycle(team, rank, cycle, 1, r, z)

@@ -1,7 +1,7 @@
 """The preconditioner: red–black sweeps on the grid, around a K-cycle on the graphs of its connected pieces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from scalebridge.solvers.kernels.wave import Wave, wave
 from scalebridge.solvers.linear.multigrid import stencils
 from scalebridge.solvers.linear.multigrid.hierarchy import Hierarchy, build_hierarchy
 from scalebridge.solvers.linear.multigrid.kcycle import CoarseWork, coarse_work, solve_coarse
-from scalebridge.solvers.linear.multigrid.stencils import Stencil
+from scalebridge.solvers.linear.multigrid.stencils import Aggregates, Queue, Stencil
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -29,6 +29,7 @@ LARGEST_CONTRAST_IN_SINGLE = 1e3
 _LARGEST_CONTRAST_IN_A_SWEEP = 1e10
 _CELLS_IN_A_PART, _CELLS_IN_A_LAYER = 2**15, 2**12
 _PARTS_FOR_A_THREAD = 3
+SMALLEST_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,26 @@ class GridOperator:
         joined, tied = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1]), (pairs >= 0).sum(axis=1) == 1
         edges = Contacts(pairs[joined], sums[joined])
         ground = np.bincount(pairs[tied].max(axis=1), sums[tied], len(pieces.sizes)).astype(float)
-        stencil = Stencil(
-            faces.reshape(-1), cells, padding.three(padding.strides, 0), padding.three((1.0,) * padding.ndim, 0.0)
-        )
+        stencil = Stencil.of(padding, faces, cells, (1.0,) * padding.ndim)
         ground = with_weak_ties(edges, ground, sums.min())
         return cls(padding, stencil, np.concatenate(ghosts), pieces, BLOCK, edges, ground, sums.max() / sums.min())
+
+    @property
+    def ignores_black(self) -> bool:
+        """Black cells have no residual after their half sweep, and are overwritten by the next.
+
+        That fails where an odd period puts two side by side, and where a sweep's rounding outweighs the weakest faces.
+        """
+        odd = ((self.ghosts[:, 0] ^ self.ghosts[:, 1]) & 1).any()
+        return not odd and self.contrast <= _LARGEST_CONTRAST_IN_A_SWEEP
+
+    def of_red_cells(self) -> Self:
+        """Without the pieces' numbers that the cycle does not read."""
+        assert self.ignores_black
+        return replace(self, pieces=self.pieces._replace(number=self.pieces.number[1::2].copy()))
+
+    def aggregates(self) -> Aggregates:
+        return Aggregates(self.pieces.number, 1 + self.ignores_black, int(len(self.pieces.number) < self.padding.size))
 
 
 def with_weak_ties(edges: Contacts, ground: np.ndarray, weakest: float) -> np.ndarray:
@@ -108,11 +124,9 @@ class Cycle(NamedTuple):
     layers: Layers
     slabs: np.ndarray
     """Bounds of ranges that no piece crosses, so that sums need no locks."""
-    step: int
-    """2 if the coarse level may ignore the black cells."""
-    piece: np.ndarray
-    lanes: np.ndarray
-    """Scratch for each thread."""
+    aggregates: Aggregates
+    queues: Queue
+    """A row for each thread."""
     hierarchy: Hierarchy
     coarse: CoarseWork
 
@@ -127,12 +141,8 @@ class Multigrid:
         self.precision = np.float64 if double or operator.contrast > LARGEST_CONTRAST_IN_SINGLE else np.float32
         parts, slabs = _partition(padding.shape[0], padding.strides[0], operator.block_planes)
         self.threads = max(min(threads, (len(parts) - 1) // _PARTS_FOR_A_THREAD), 1)
-        # Black cells have no residual after their half sweep, and are overwritten by the next. That fails where an
-        # odd period puts two black cells side by side, and where a sweep's rounding outweighs the weakest faces.
-        odd = ((operator.ghosts[:, 0] ^ operator.ghosts[:, 1]) & 1).any()
-        step = 1 if odd or operator.contrast > _LARGEST_CONTRAST_IN_A_SWEEP else 2
-        hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks)
-        lanes, coarse = np.zeros((self.threads, 4 * WIDTH), self.precision), coarse_work(hierarchy, self.precision)
+        hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks, SMALLEST_CHUNK)
+        queues = Queue(*(np.zeros((self.threads, stencils.QUEUE), each) for each in (self.precision, np.int32)))
         ghosts = operator.ghosts[np.argsort(operator.ghosts[:, 1], kind="stable")]
         self.cycle = Cycle(
             operator.stencil,
@@ -141,11 +151,10 @@ class Multigrid:
             parts,
             _layers(parts, padding.strides[0], ghosts, len(relaxations), self.threads),
             slabs,
-            step,
-            operator.pieces.number,
-            lanes,
+            operator.aggregates(),
+            queues,
             hierarchy,
-            coarse,
+            coarse_work(hierarchy, self.precision, self.threads),
         )
 
     def apply(self, r: np.ndarray, z: np.ndarray) -> None:
@@ -220,7 +229,7 @@ def _leg(
                 for ghost in range(first_ghost[layer], first_ghost[layer + 1]):
                     z[np.uint64(ghosts[ghost, 0])] = z[np.uint64(ghosts[ghost, 1])]
             elif rising and step == 0:
-                stencils.prolong(bounds[layer], bounds[layer + 1], cycle.step, cycle.coarse.solution, cycle.piece, z)
+                stencils.prolong(bounds[layer], bounds[layer + 1], cycle.coarse.solution, cycle.aggregates, z)
             elif rising or first_sweep <= step < sweeps:
                 colour = cycle.colours[sweeps - step if rising else step]
                 stencils.smooth(cycle.stencil, bounds[layer], bounds[layer + 1], r, z, colour)
@@ -232,17 +241,14 @@ def run_cycle(team: np.ndarray, rank: int, cycle: Cycle, first_sweep: int, r: np
     """From z = 0; or, with a `first_sweep` of 1, from the red half sweep that the caller has already made."""
     coarse = cycle.coarse
     first_slab, last_slab = share(team, rank, len(cycle.slabs) - 1)
-    if rank == 0:
-        for node in range(cycle.hierarchy.first[1]):
-            coarse.right_side[node] = 0
+    for node in range(*share(team, rank, cycle.hierarchy.first[1])):
+        coarse.right_side[node] = 0
     for rising in range(2):
         _leg(team, rank, cycle, rising == 1, first_sweep, r, z)
         if not rising:
             low, high = cycle.slabs[first_slab], cycle.slabs[last_slab]
-            stencils.restrict(
-                cycle.stencil, low, high, cycle.step, r, z, cycle.piece, cycle.lanes[rank], coarse.right_side
-            )
+            queue = Queue(cycle.queues.values[rank], cycle.queues.nodes[rank])
+            stencils.restrict(cycle.stencil, low, high, r, z, cycle.aggregates, queue, coarse.right_side)
             barrier(team)
-            if rank == 0:
-                solve_coarse(cycle.hierarchy, coarse)
+            solve_coarse(team, rank, cycle.hierarchy, coarse)
             barrier(team)

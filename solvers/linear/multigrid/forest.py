@@ -87,10 +87,9 @@ def _offer(queues: _Queues, cell: int, side: int, conductance: float) -> int:
 @inlined
 def _across(stencil: Stencil, queues: _Queues, cell: int, side: int) -> tuple[int, float]:
     """The neighbour on that side, and the conductance to it."""
-    axis, size = side >> 1, len(stencil.active)
+    axis = side >> 1
     other = cell + stencil.strides[axis] * (2 * (side & 1) - 1)
-    faces = len(stencil.faces) - size if axis == 2 else axis * size
-    conductance = stencil.weights[axis] * stencil.faces[faces + max(cell, other)]
+    conductance = stencil.weights[axis] * stencil.faces[cell + (stencil.after if side & 1 else stencil.before)[axis]]
     return int(queues.after[other]) if queues.rank[other] == _MIRROR else other, conductance
 
 

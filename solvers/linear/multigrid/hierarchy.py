@@ -13,6 +13,7 @@ _DOMINANT = 4.0
 # A level is visited twice for each visit of its parent only if it is this much smaller, which bounds the work.
 _SHRINKAGE_FOR_TWO_VISITS = 2.9
 _TOO_FEW_FOR_TWO_VISITS = 40
+MOST_PAIRS = 128
 
 
 class Graph(NamedTuple):
@@ -37,6 +38,14 @@ class Hierarchy(NamedTuple):
     """Each level's first node, and at last the number of nodes."""
     twice: np.ndarray
     """For each level, whether it takes two steps on each visit."""
+    pairs: np.ndarray
+    """Each level is cut into twice as many equal chunks, joined only to the next ones around the ring that they form.
+
+    Sweeps take the even chunks, in any order, and then the odd ones. From the first level with one pair on, all have.
+    """
+    first_child: np.ndarray
+    children: np.ndarray
+    """The inverse of `parents`, in CSR form."""
 
 
 @kernel
@@ -151,7 +160,21 @@ def _coarsen(graph: Graph, aggregate: np.ndarray, count: int) -> tuple[Contacts,
 
 
 @kernel
-def build_hierarchy(edges: Contacts, ground: np.ndarray, blocks: np.ndarray) -> Hierarchy:
+def _children(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ends, children = np.zeros(len(parents) + 2, np.uint32), np.empty(len(parents), np.uint32)
+    for parent in parents:
+        ends[parent + 2] += parent >= 0
+    for node in range(len(parents)):
+        ends[node + 2] += ends[node + 1]
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            children[ends[parent + 1]] = node
+            ends[parent + 1] += 1
+    return ends, children
+
+
+@kernel
+def build_hierarchy(edges: Contacts, ground: np.ndarray, blocks: np.ndarray, smallest_chunk: int) -> Hierarchy:
     """From the first coarse level: its edges, and each node's ground and block."""
     levels = []
     nodes = links = 0
@@ -170,7 +193,7 @@ def build_hierarchy(edges: Contacts, ground: np.ndarray, blocks: np.ndarray) -> 
     )
     inverse, parents = np.empty(nodes, np.float32), np.empty(nodes, np.int32)
     first, twice = np.zeros(len(levels) + 1, np.int64), np.zeros(len(levels), np.bool_)
-    reference = np.inf
+    pairs, reference = np.ones(len(levels), np.int64), np.inf
     written = 0
     for level in range(len(levels)):
         graph, aggregate = levels[level]
@@ -178,13 +201,18 @@ def build_hierarchy(edges: Contacts, ground: np.ndarray, blocks: np.ndarray) -> 
         first[level + 1] = offset + count
         if count > _TOO_FEW_FOR_TWO_VISITS and count * _SHRINKAGE_FOR_TWO_VISITS <= reference:
             twice[level], reference = True, count
+        reach = smallest_chunk
         for node in range(count):
             diagonal = graph.ground[node]
             for edge in range(graph.starts[node], graph.starts[node + 1]):
                 whole.neighbours[written], whole.weights[written] = offset + graph.neighbours[edge], graph.weights[edge]
                 diagonal += graph.weights[edge]
                 written += 1
+                apart = abs(graph.neighbours[edge] - node)
+                reach = max(reach, min(apart, count - apart))
             whole.starts[offset + node + 1], whole.ground[offset + node] = written, graph.ground[node]
             inverse[offset + node] = 1 / diagonal if diagonal > 0 else 0.0
             parents[offset + node] = offset + count + aggregate[node] if aggregate[node] >= 0 else -1
-    return Hierarchy(whole, inverse, parents, first, twice)
+        if level == 0 or pairs[level - 1] > 1:
+            pairs[level] = max(min(count // (2 * reach), MOST_PAIRS), 1)
+    return Hierarchy(whole, inverse, parents, first, twice, pairs, *_children(parents))

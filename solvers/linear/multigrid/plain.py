@@ -15,6 +15,13 @@ class Level:
     prolongation: np.ndarray
     """(nodes, nodes of the next level): 1 where a node belongs to an aggregate."""
     twice: bool
+    order: np.ndarray
+    """In which a forward sweep takes the nodes."""
+
+    def sweep(self, residual: np.ndarray, forward: bool) -> np.ndarray:
+        change, order = np.empty_like(residual), self.order
+        change[order] = solve_triangular(self.matrix[np.ix_(order, order)], residual[order], lower=forward)
+        return change
 
 
 def membership(aggregate: np.ndarray, count: int) -> np.ndarray:
@@ -22,12 +29,14 @@ def membership(aggregate: np.ndarray, count: int) -> np.ndarray:
 
 
 def galerkin_levels(matrix: np.ndarray, hierarchy: Hierarchy) -> list[Level]:
-    """From the first coarse level's matrix. Only the choice of aggregates is taken from the hierarchy."""
+    """From the first coarse level's matrix. Only the choice of aggregates and chunks is taken from the hierarchy."""
     levels, first = [], [*hierarchy.first, hierarchy.first[-1]]
     for level, twice in enumerate(hierarchy.twice):
         parents = hierarchy.parents[first[level] : first[level + 1]]
         prolongation = membership(parents - first[level + 1], first[level + 2] - first[level + 1])
-        levels.append(Level(matrix, prolongation, twice))
+        count = 2 * hierarchy.pairs[level]
+        chunks = np.split(np.arange(len(matrix)), len(matrix) * np.arange(1, count) // count)
+        levels.append(Level(matrix, prolongation, twice, np.concatenate(chunks[::2] + chunks[1::2])))
         matrix = prolongation.T @ matrix @ prolongation
     return levels
 
@@ -38,10 +47,10 @@ def k_cycle(levels: list[Level], right_side: np.ndarray) -> np.ndarray:
     matrix, directions, solution = level.matrix, [], np.zeros_like(right_side)
     for _ in range(1 + level.twice):
         residual = right_side - matrix @ solution
-        z = solve_triangular(matrix, residual, lower=True)
+        z = level.sweep(residual, forward=True)
         if deeper:
             z += level.prolongation @ k_cycle(deeper, level.prolongation.T @ (residual - matrix @ z))
-        directions.append(z + solve_triangular(matrix, residual - matrix @ z))
+        directions.append(z + level.sweep(residual - matrix @ z, forward=False))
         basis = np.array(directions).T
         solution = basis @ np.linalg.solve(basis.T @ matrix @ basis, basis.T @ right_side)
     return solution

@@ -1,7 +1,7 @@
 """Flow through an image along its axes, and the permeability tensor that follows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from scalebridge.geometry.apertures import CutImage
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.names import Boundary
 from scalebridge.solvers.errors import ProblemError
+from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import GridSolver
+from scalebridge.solvers.voxel.diffusion.compact import CompactFlow
 from scalebridge.solvers.voxel.diffusion.cut_grid import CutGrid
 from scalebridge.solvers.voxel.diffusion.grid import Grid
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
-from scalebridge.solvers.voxel.diffusion.results import Permeability
+from scalebridge.solvers.voxel.diffusion.results import Along, Permeability
 from scalebridge.solvers.voxel.diffusion.system import pose
 
 LARGEST_CONTRAST = 1e9
@@ -67,40 +69,21 @@ class Darcy:
         start: Mapping[int, np.ndarray] | None = None,
     ) -> Permeability:
         """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
-        dimensions, axes = len(image.shape), flow_axes(image, axes, self.boundary != "sealed")
-        grid = (CutGrid if isinstance(image, CutImage) else Grid)(image, self.permeabilities, self.boundary)
-        solver = self.solver.prepare(lambda: GridSolver(self.solver.tolerance, self.solver.threads))
-        k, (error, connected) = np.full((dimensions,) * 2, np.nan), np.full((2, dimensions), np.nan)
-        kept, earlier, iterations = {}, dict[int, np.ndarray](), 0
-        # The pressures hardly feel the rounding of the faces, but k does.
-        exact = grid.rounding > 0 and (
-            grid.contrasting or self.solver.tolerance < _ROUNDINGS_IN_A_TOLERANCE * grid.rounding
-        )
-        for axis in axes:
-            guess = np.nan_to_num(start[axis]) / (grid.shape[axis] * image.edges[axis]) if start else None
-            system = pose(grid, axis, guess)
-            connected[axis] = grid.pieces.sizes @ system.flowing / grid.volume
-            pressure, k[axis, axis], error[axis] = system.start, 0.0, 0.0
-            if connected[axis]:
-                values, energy, errors, steps = solver.solve(system)
-                assert values is not None
-                dissipation = system.dissipation(values, values, exact) if exact else 2 * energy.item()
-                pressure, k[axis, axis] = values, system.permeability(dissipation)
-                error[axis] = max(errors.item(), 0.0 if exact else grid.rounding)
-                iterations += steps
-                del values
-            for other in earlier:
-                mixed = (
-                    system.dissipation(pressure, earlier[other], exact) if connected[axis] and connected[other] else 0.0
-                )
-                ratio = grid.shape[other] * grid.edges[other] / system.length
-                k[axis, other] = k[other, axis] = system.permeability(mixed) * ratio
-            if self.boundary == "periodic" and axis != axes[-1]:
-                earlier[axis] = pressure
-            if fields:
-                kept[axis] = system.fields(pressure)
-            del system, pressure
-        del grid, earlier
+        axes = flow_axes(image, axes, self.boundary != "sealed")
+        found: dict[int, Along] = {}
+        with Crew.for_voxels(image.labels.size, self.solver.threads) as crew:
+            if (
+                not (start or isinstance(image, CutImage))
+                and self.footprint(image.shape, image.edges, fields).is_compact
+            ):
+                found = {axis: along for axis in axes if (along := self._compactly(image, axis, crew))}
+            if left := [axis for axis in axes if axis not in found]:
+                found |= self._along(image, left, fields, start, crew)
+        k, (error, connected) = np.full((len(image.shape),) * 2, np.nan), np.full((2, len(image.shape)), np.nan)
+        for axis, along in found.items():
+            k[axis, axis], connected[axis], error[axis] = along.k, along.connected, along.error
+            for other, entry in along.mixed.items():
+                k[axis, other] = k[other, axis] = entry
         shares = [(value, image.share(label)) for label, value in enumerate(self.permeabilities) if value]
         return Permeability(
             shape=image.shape,
@@ -112,9 +95,44 @@ class Darcy:
             # Digits beyond these are rounding error, and an open image should give exactly 1.
             k=np.array([[float(f"{entry:.13g}") for entry in row] for row in k.tolist()]),
             error=np.maximum(error, 1e-13 * (error > 0)),
-            iterations=iterations,
-            fields=kept,
+            iterations=sum(along.iterations for along in found.values()),
+            fields={axis: along.fields for axis, along in found.items() if along.fields},
         )
+
+    def _ours(self) -> GridSolver:
+        return GridSolver(self.solver.tolerance, self.solver.threads)
+
+    def _compactly(self, image: VoxelImage, axis: int, crew: Crew) -> Along | None:
+        return CompactFlow.of(Grid(image, self.permeabilities, self.boundary, crew), axis).solve(self._ours())
+
+    def _along(
+        self, image: VoxelImage, axes: list[int], fields: bool, start: Mapping[int, np.ndarray] | None, crew: Crew
+    ) -> dict[int, Along]:
+        grid = (CutGrid if isinstance(image, CutImage) else Grid)(image, self.permeabilities, self.boundary, crew)
+        solver, found, earlier = self.solver.prepare(self._ours), dict[int, Along](), dict[int, np.ndarray]()
+        # The pressures hardly feel the rounding of the faces, but k does.
+        exact = grid.rounding > 0 and (
+            grid.contrasting or self.solver.tolerance < _ROUNDINGS_IN_A_TOLERANCE * grid.rounding
+        )
+        for axis in axes:
+            guess = np.nan_to_num(start[axis]) / (grid.shape[axis] * image.edges[axis]) if start else None
+            system = pose(grid, axis, guess)
+            pressure, along = system.start, Along(0.0, system.connected, 0.0, 0)
+            if along.connected:
+                values, energy, errors, steps = solver.solve(system)
+                assert values is not None
+                dissipation = system.dissipation(values, values, exact) if exact else 2 * energy.item()
+                error = max(errors.item(), 0.0 if exact else grid.rounding)
+                pressure, along = values, Along(system.permeability(dissipation), along.connected, error, steps)
+                del values
+            for other, theirs in earlier.items():
+                mixed = system.dissipation(pressure, theirs, exact) if along.connected and found[other].connected else 0
+                along.mixed[other] = system.permeability(mixed) * grid.shape[other] * grid.edges[other] / system.length
+            if self.boundary == "periodic" and axis != axes[-1]:
+                earlier[axis] = pressure
+            found[axis] = replace(along, fields=system.fields(pressure) if fields else None)
+            del system, pressure
+        return found
 
 
 def flow_axes(image: VoxelImage, wanted: Sequence[int] | None, wraps: bool) -> list[int]:

@@ -11,6 +11,7 @@ from scalebridge.geometry.padding import Padding
 from scalebridge.geometry.pieces import Contacts, contacts, find_pieces
 from scalebridge.names import Boundary
 from scalebridge.solvers.kernels.compiled import kernel
+from scalebridge.solvers.kernels.crew import ALONE, Crew
 from scalebridge.solvers.linear.multigrid.cg import LARGEST_CONTRAST_ESTIMATED
 from scalebridge.solvers.linear.multigrid.cycle import BLOCK
 
@@ -35,10 +36,15 @@ class Grid(Padding):
     """Permeabilities are in units of the largest, lengths in units of the shortest voxel edge."""
 
     def __init__(
-        self, image: VoxelImage, permeabilities: tuple[float, ...], boundary: Boundary, whole_vectors: bool = False
+        self,
+        image: VoxelImage,
+        permeabilities: tuple[float, ...],
+        boundary: Boundary,
+        crew: Crew = ALONE,
+        whole_vectors: bool = False,
     ) -> None:
         super().__init__(image.shape, whole_vectors)
-        self.boundary, self.volume = boundary, image.count
+        self.boundary, self.volume, self.crew = boundary, image.count, crew
         self.unit_length = min(image.edges)
         self.edges = tuple(edge / self.unit_length for edge in image.edges)
         self.weights = tuple(edge**-2 for edge in self.edges)
@@ -49,27 +55,33 @@ class Grid(Padding):
     def _conduct(self, image: VoxelImage, permeabilities: tuple[float, ...]) -> None:
         self.unit_permeability = max(permeabilities) or 1.0
         self.values, renumbered, self.between, self.exact_between, similar = _phases(permeabilities)
-        self.phase = self.flat(image.labels if renumbered is None else renumbered[image.labels], np.uint8)
+        self.phase = self.flat(image.labels, np.uint8, self.crew)
+        if renumbered is not None:
+            self.crew.share(self.shape[0], _renumber, renumbered, self.view(self.phase)[self.inside])
         if image.mask is not None:
             self.view(self.phase)[self.inside] *= image.mask
 
         binary = len(self.values) <= 2
         self.faces = np.zeros((self.ndim, self.size), self.between.dtype)
         """faces[a, i] joins cell i to the one before it along axis a."""
-        for faces, stride in zip(self.faces, self.strides, strict=True):
-            if binary:
-                np.bitwise_and(self.phase[stride:], self.phase[:-stride], out=faces[stride:])
-            else:
-                _look_up(self.between, self.phase[stride:], self.phase[:-stride], faces[stride:])
-
-        self.pieces = find_pieces(self.phase, similar, self.box(self.block))
+        self.crew.share(self.size, self._set_faces, binary)
+        self.pieces = find_pieces(self.phase, similar, self.box(self.block), self.crew)
         self.inner_edges = self._inner_edges(binary)
         """Between the pieces, for each axis: those that no boundary condition changes."""
+
+    def _set_faces(self, binary: bool, start: int, stop: int) -> None:
+        for faces, stride in zip(self.faces, self.strides, strict=True):
+            low = min(max(start, stride), stop)
+            own, before = self.phase[low:stop], self.phase[:-stride][low - stride :][: stop - low]
+            if binary:
+                np.bitwise_and(own, before, out=faces[low:stop])
+            else:
+                _look_up(self.between, own, before, faces[low:stop])
 
     def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> Self:
         """With other conductances on the open faces, and pieces that each lie in one of the `regions`, 1 to 255."""
         grid = copy(self)
-        grid.faces, grid.pieces = faces, find_pieces(regions, np.eye(256, dtype=bool), self.box(self.block))
+        grid.faces, grid.pieces = faces, find_pieces(regions, np.eye(256, dtype=bool), self.box(self.block), self.crew)
         grid.inner_edges = grid._inner_edges(False)
         return grid
 
@@ -77,7 +89,7 @@ class Grid(Padding):
         edges = []
         for axis, weight in enumerate(self.weights):
             pairs, sums = contacts(
-                self.pieces, self.faces[axis], self.box(self.block), self.of_three(axis), whole_blocks
+                self.pieces, self.faces[axis], self.box(self.block), self.of_three(axis), whole_blocks, self.crew
             )
             edges.append(Contacts(pairs, sums * weight))
         return edges
@@ -126,6 +138,10 @@ def _phases(permeabilities: tuple[float, ...]) -> _Phases:
     similar = (values[:, None] <= _SIMILAR * values) & (values <= _SIMILAR * values[:, None])
     # With one permeable phase a face's conductance is 0, 1 or, on the boundary, 2: a byte is enough.
     return _Phases(values, renumbered, between.astype(np.uint8 if len(values) <= 2 else np.float32), between, similar)
+
+
+def _renumber(numbers: np.ndarray, labels: np.ndarray, start: int, stop: int) -> None:
+    labels[start:stop] = numbers[labels[start:stop]]
 
 
 @kernel

@@ -14,14 +14,14 @@ from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.padding import Padding
 from scalebridge.names import Boundary
 from scalebridge.solvers.linear.choice import SolverChoice
-from scalebridge.solvers.linear.multigrid.cg import GridSolver
+from scalebridge.solvers.linear.multigrid.cg import FRAGILE_CONTRAST, GridSolver
+from scalebridge.solvers.voxel.diffusion import compact
 from scalebridge.solvers.voxel.diffusion.grid import Grid
 
 # Bytes, fitted from above to the peaks of real, noisy, thin and uneven images.
 _CELL, _PHASES_FACE, _DOUBLE_AND_FOREST, _EARLIER_AXIS, _FIELD_ENTRY, _END_FACE = 31, 3, 25, 9, 8, 60
 _PIECE, _CONTACT, _ASSEMBLED_CELL, _FILL = 190, 66, 1200, 40
-# From this contrast on single precision may break down, and the solve be done again in double.
-_FRAGILE_CONTRAST = 10
+_COMPACT_CELL, _COMPACT_PHASES_FACE = 19, 4
 # The graph is counted tile by tile. A tile holds whole blocks of any size.
 _TILE_STEP, _VOXELS_IN_A_TILE = 12, 2 * 10**5
 
@@ -39,17 +39,30 @@ class Footprint:
     """For how many axes they are kept."""
 
     @property
+    def is_compact(self) -> bool:
+        plain = self.solver.backend == "auto" and not self.fields
+        return plain and compact.suits(prod(self.shape), self.boundary, self._contrast, self.solver.tolerance)
+
+    @property
+    def _permeable(self) -> set[float]:
+        return set(self.permeabilities) - {0} or {1}
+
+    @property
+    def _contrast(self) -> float:
+        return max(self._permeable) / min(self._permeable) * (max(self.edges) / min(self.edges)) ** 2
+
+    @property
     def least(self) -> int:
         """Whatever the image holds: all but the graph."""
-        dimensions, voxels, permeable = len(self.shape), prod(self.shape), set(self.permeabilities) - {0} or {1}
-        contrast = max(permeable) / min(permeable) * (max(self.edges) / min(self.edges)) ** 2
-        cell = _CELL + _PHASES_FACE * dimensions * (len(permeable) > 1)
+        dimensions, voxels, contrast = len(self.shape), prod(self.shape), self._contrast
+        cell, face = (_COMPACT_CELL, _COMPACT_PHASES_FACE) if self.is_compact else (_CELL, _PHASES_FACE)
+        cell += face * dimensions * (len(self._permeable) > 1)
         cell += _EARLIER_AXIS * (dimensions - 1) * (self.boundary == "periodic")
         if self.solver.backend != "auto":
             cell += _ASSEMBLED_CELL // self.solver.ranks
         if self.solver.backend == "scipy" and dimensions == 2:
             cell += int(_FILL * log2(voxels))
-        if contrast >= _FRAGILE_CONTRAST or GridSolver(self.solver.tolerance).proves(contrast):
+        if contrast >= FRAGILE_CONTRAST or GridSolver(self.solver.tolerance).proves(contrast):
             cell += _DOUBLE_AND_FOREST
         ends = sum(voxels // length for length in self.shape)
         return (

@@ -1,12 +1,12 @@
 """What a flow solve says about an image."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from scalebridge.names import Boundary
-from scalebridge.solvers.voxel.tensor import FlowTensor
+from scalebridge.solvers.voxel.tensor import Fields, FlowTensor
 
 MEANING = (
     "k is relative Darcy permeability, equal to relative diffusivity and conductivity. "
@@ -57,3 +57,16 @@ class Permeability(FlowTensor):
             "diagonal_estimate": asdict(self.diagonal_estimate) if self.diagonal_estimate else None,
             "meaning": MEANING,
         }
+
+
+@dataclass(frozen=True)
+class Along:
+    """What the flow along one axis says."""
+
+    k: float
+    connected: float
+    error: float
+    iterations: int
+    mixed: dict[int, float] = field(default_factory=dict)
+    """The entries of k that it shares with the axes that were solved before."""
+    fields: Fields | None = None

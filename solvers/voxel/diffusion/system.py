@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scalebridge.geometry.connectivity import Reach, around_period, between_ends, clusters
-from scalebridge.geometry.pieces import Contacts
+from scalebridge.geometry.pieces import Contacts, joined
 from scalebridge.solvers.kernels.compiled import kernel
 from scalebridge.solvers.linear.interface import Assembly, Share
 from scalebridge.solvers.linear.multigrid.cycle import GridOperator, with_weak_ties
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 _MOST_UNKNOWNS_FACTORISED_IN_3D = 20_000
+_UNIT_DROP = np.float64(1)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class AxisFlow:
     def length(self) -> float:
         """The distance over which the pressure drops."""
         return (self.grid.shape[self.axis] + (self.grid.boundary == "brownian")) * self.grid.edges[self.axis]
+
+    @property
+    def connected(self) -> float:
+        """The share of the specimen that carries flow."""
+        return float(self.grid.pieces.sizes @ self.flowing / self.grid.volume)
 
     def permeability(self, dissipation: float) -> float:
         grid = self.grid
@@ -108,7 +114,9 @@ class AxisFlow:
             carrying = self.flowing[edges.pairs[:, 0]]
             edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
         ground = ground * self.flowing.astype(float)
-        return GridOperator(grid, self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, grid.contrast)
+        return GridOperator(
+            grid.bare(), self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, grid.contrast
+        )
 
     def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> "AxisFlow":
         """The same network and pressures, with other conductances on its faces, those at the ends included."""
@@ -120,7 +128,7 @@ class AxisFlow:
                 _wrap(grid, axis, low, low + (grid.shape[axis] - 1) * grid.strides[axis], edges, [])
         fixed = _fixed_faces(grid, self.axis, self.fixed.cells[self.active[self.fixed.cells[:, 1]] > 0])
         flowing = np.ones(len(grid.pieces.sizes), bool)
-        return replace(self, grid=grid, fixed=fixed, flowing=flowing, edges=_joined(edges))
+        return replace(self, grid=grid, fixed=fixed, flowing=flowing, edges=joined(edges))
 
     def reset(self) -> None:
         self.start[:] = pose(self.grid, self.axis).start
@@ -147,8 +155,7 @@ class AxisFlow:
 
     @property
     def _stencil(self) -> Stencil:
-        grid = self.grid
-        return Stencil(grid.faces.reshape(-1), self.active, grid.three(grid.strides, 0), grid.three(grid.weights, 0.0))
+        return Stencil.of(self.grid, self.grid.faces, self.active, self.grid.weights)
 
     @cached_property
     def _basis(self) -> "sparse.csr_array | None":
@@ -189,8 +196,8 @@ class AxisFlow:
         return np.concatenate(ends), np.concatenate(conductances)
 
 
-def pose(grid: Grid, axis: int, guess: np.ndarray | None = None) -> AxisFlow:
-    """`guess` is of the pressure under a unit drop; the default is linear."""
+def pose(grid: Grid, axis: int, guess: np.ndarray | None = None, drop: np.number = _UNIT_DROP) -> AxisFlow:
+    """`guess` is of the pressure, by default linear. With another `drop`, of any type, only the solver may read it."""
     edges, ghosts, piece = list(grid.inner_edges), [np.empty((0, 2), np.int64)], grid.pieces.number
     for side in range(grid.ndim):
         if side != axis and grid.boundary == "sealed":
@@ -209,23 +216,24 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None) -> AxisFlow:
         cells = _columns(np.concatenate([low - stride, high + stride]), np.concatenate([low, high]))
         fixed = _fixed_faces(grid, axis, cells)
 
-    pressure = grid.flat(_linear(count, grid.boundary, grid.ndim - 1 - axis) if guess is None else guess, np.float64)
+    guess = (
+        np.broadcast_to(_linear(count, grid.boundary, grid.ndim - 1 - axis) * drop, grid.shape)
+        if guess is None
+        else guess
+    )
+    pressure = grid.flat(guess, type(drop), grid.crew)
     active = np.zeros(grid.size, np.uint8)
-    _rest(piece, reach, pressure, active)
+    grid.crew.share(grid.size, _rest, piece, Reach(reach.spanning, reach.level * drop), pressure, active)
     mirrors = np.concatenate(ghosts)
     pressure[mirrors[:, 0]] = pressure[mirrors[:, 1]]
-    pressure[low - stride] += 1
+    pressure[low - stride] += drop
     if grid.boundary == "periodic":
-        pressure[high + stride] -= 1
-    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, _joined(edges))
+        pressure[high + stride] -= drop
+    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, joined(edges))
 
 
 def _fixed_faces(grid: Grid, axis: int, cells: np.ndarray) -> FixedFaces:
     return FixedFaces(cells, grid.weights[axis] * grid.faces[axis][cells.max(axis=1)].astype(float))
-
-
-def _joined(edges: list[Contacts]) -> Contacts:
-    return Contacts(*(np.concatenate(parts) for parts in zip(*edges, strict=True)))
 
 
 @lru_cache(maxsize=16)
@@ -249,15 +257,15 @@ def _columns(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _rest(piece: np.ndarray, reach: Reach, pressure: np.ndarray, active: np.ndarray) -> None:
+def _rest(piece: np.ndarray, reach: Reach, pressure: np.ndarray, active: np.ndarray, start: int, stop: int) -> None:
     """What does not span has a constant pressure, and takes no part in the solve."""
     spanning, level = reach
-    for cell in range(len(piece)):
-        if piece[cell] >= 0:
-            if spanning[piece[cell]]:
-                active[cell] = 1
-            else:
-                pressure[cell] = level[piece[cell]]
+    for cell in range(np.uint64(start), np.uint64(stop if len(level) else start)):
+        # One branch, seldom taken: pore or solid would be hard to predict.
+        own, is_pore = np.uint64(max(piece[cell], 0)), piece[cell] >= 0
+        active[cell] = is_pore & spanning[own]
+        if is_pore > spanning[own]:
+            pressure[cell] = level[own]
 
 
 @kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scalebridge.solvers.kernels.crew import Crew
+from scalebridge.solvers.kernels.crew import ALONE, Crew
 from scalebridge.solvers.kernels.lanes import WIDTH, aligned_zeros
 from scalebridge.solvers.voxel.elasticity import sweeps
 from scalebridge.solvers.voxel.elasticity.coarsening import CellGrid, Transfer, coarsened
@@ -52,7 +52,7 @@ class MeshLevel:
         nodes = len(mesh.scales)
         self.lanes, self._blocks, self._shift = (0,) * width, -(-nodes // BLOCK), hierarchy.shifts[depth]
         self.vectors = LoadVectors(*(aligned_zeros(self._blocks * BLOCK, 3, width=width) for _ in LoadVectors._fields))
-        self._crew = crew if nodes >= _SMALLEST_SHARED else Crew(1)
+        self._crew = crew if nodes >= _SMALLEST_SHARED else ALONE
         self._sums, self._phases = np.zeros((self._blocks, 2, WIDTH)), _phases(len(mesh.first_elements) - 1)
         self._held, self._free = np.flatnonzero(mesh.walls), np.ones((8, 3, width), np.float32)
         self._coarse, self._inner_steps = None, inner_steps

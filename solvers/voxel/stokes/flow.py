@@ -24,7 +24,6 @@ from scalebridge.solvers.voxel.tensor import Fields
 TIGHTEST, LOOSEST = 1e-6, 0.1
 _PORES = (0.0, 1.0)
 _CLEAR_OF_ERROR, _WEAK = 30, 0.2
-_VOXELS_FOR_A_THREAD = 2**17
 
 
 class _Along(NamedTuple):
@@ -80,7 +79,7 @@ class Stokes:
 
     def _solved(self, image: VoxelImage, axes: list[int], porosity: float, fields: bool) -> StokesFlow:
         earlier = dict[int, State]()
-        with Crew(max(min(self.threads, image.labels.size // _VOXELS_FOR_A_THREAD), 1)) as crew:
+        with Crew.for_voxels(image.labels.size, self.threads) as crew:
             found = {axis: self._along(image, axis, crew, earlier, axis != axes[-1], fields) for axis in axes}
         k = np.full((len(image.shape),) * 2, np.nan)
         connected, tortuosity, error = np.full((3, len(k)), np.nan)
@@ -111,9 +110,8 @@ class Stokes:
         """A periodic flow joins the `earlier` ones, if there are `more` to come."""
         periodic = self.boundary == "periodic"
         order = axis_order(image.shape, None if periodic else axis)
-        pores = pose(Grid(image.transposed(order), _PORES, self._network, whole_vectors=True), order.index(axis))
-        connected = float(pores.grid.pieces.sizes @ pores.flowing / pores.grid.volume)
-        if not connected:
+        pores = pose(Grid(image.transposed(order), _PORES, self._network, crew, whole_vectors=True), order.index(axis))
+        if not (connected := pores.connected):
             return _Along({axis: 0.0}, 0.0, fields=_fields(pores, None, order) if fields else None)
         flow = AxisStokes(pores, self.boundary, crew)
         pores = flow.network

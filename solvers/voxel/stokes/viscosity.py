@@ -52,7 +52,7 @@ def _needs_coarser(level: Level) -> bool:
     return any(level.halved) and level.drag.min() < _HOLDING_DRAG * sum(level.layout.weights)
 
 
-def _leg(level: Level, coarse: Level, rising: bool, crew: Crew) -> list[Callable[[], None]]:
+def _leg(level: Level, coarse: Level, rising: bool, crew: Crew) -> list[Callable[[], object]]:
     # Only in a wave does one thread take both ends of an odd period, whose rows have the same colours.
     planes = level.layout.shape[0]
     threads = max(min(crew.size, len(level.z) // _FACES_FOR_A_THREAD, planes // (2 * STAGES)), 1)
