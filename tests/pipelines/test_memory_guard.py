@@ -70,6 +70,28 @@ def test_the_estimate_lies_a_little_above_the_peak(request, make, shape, values,
     assert taken <= footprint.of(image) <= min(1.6 * taken, footprint.most)
 
 
+@pytest.mark.parametrize(
+    ("make", "values", "spacing", "most"),
+    [
+        (smooth, (0, 1), None, 23),
+        (smooth, (0, 1), (1, 2, 3), 32),
+        (smooth, (0, 1, 5), None, 38),
+        (noise, (0, 1), None, 35),
+    ],
+)
+def test_a_large_flow_takes_few_bytes_a_voxel_and_the_estimate_knows_it(request, make, values, spacing, most):
+    darcy, image = (
+        Darcy("sealed", SolverChoice(tolerance=0.1), values),
+        VoxelImage(make((100,) * 3, len(values)), spacing),
+    )
+    darcy.solve(image, [0])
+    peak = request.getfixturevalue("peak")
+    darcy.solve(image)
+    taken = peak()
+    assert taken <= most * 100**3
+    assert taken <= darcy.footprint(image.shape, spacing).of(image) <= 1.4 * taken
+
+
 def test_noise_is_refused_before_the_memory_is_taken_where_a_smooth_image_fits(monkeypatch, request):
     shape, free = (120, 120, 60), 150 * 10**6
     monkeypatch.setattr(resources, "_memory_left", lambda processes: [(free, "")])

@@ -21,7 +21,8 @@ from scalebridge.solvers.voxel.diffusion.grid import Grid
 # Bytes, fitted from above to the peaks of real, noisy, thin and uneven images.
 _CELL, _PHASES_FACE, _DOUBLE_AND_FOREST, _EARLIER_AXIS, _FIELD_ENTRY, _END_FACE = 31, 3, 25, 9, 8, 60
 _PIECE, _CONTACT, _ASSEMBLED_CELL, _FILL = 190, 66, 1200, 40
-_COMPACT_CELL, _COMPACT_PHASES_FACE = 19, 4
+# A compact flow builds its graph before it takes its vectors.
+_COMPACT_CELL, _COMPACT_PHASES_FACE, _KEPT_OF_THE_GRAPH, _ROOM_WHILE_BUILDING = 19, 4, 0.6, 4
 # The graph is counted tile by tile. A tile holds whole blocks of any size.
 _TILE_STEP, _VOXELS_IN_A_TILE = 12, 2 * 10**5
 
@@ -88,7 +89,10 @@ class Footprint:
             tiles[place] = self._graph_bytes(image, region), image.labels[region].size
         for axis, length in enumerate(self.shape):
             tiles = sliding_window_view(tiles, int(np.clip(length // edge, 1, tiles.shape[axis])), axis).sum(axis=-1)
-        return self.least + int(prod(self.shape) * (tiles[..., 0] / tiles[..., 1]).max())
+        graph = prod(self.shape) * (tiles[..., 0] / tiles[..., 1]).max()
+        if self.is_compact:
+            graph = max(_KEPT_OF_THE_GRAPH * graph, graph - _ROOM_WHILE_BUILDING * prod(self.shape))
+        return self.least + int(graph)
 
     def _graph_bytes(self, image: VoxelImage, region: tuple[slice, ...]) -> int:
         if image.mask is not None and not image.mask[region].any():

@@ -16,6 +16,8 @@ _MORE_PIECES = 4
 
 
 class StokesFootprint(Footprint):
+    is_compact = False
+
     @property
     def least(self) -> int:
         shape, entries, periodic = self.shape, len(self.shape) + 1, self.boundary == "periodic"
