@@ -1,4 +1,4 @@
-# docker build --tag REGISTRY/scalebridge:0.1.0 .
+# docker build --tag REGISTRY/scalebridge:0.2.0 .
 FROM python:3.11-slim
 
 # KubeRay's health probes call wget.
@@ -13,5 +13,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${E
 RUN useradd --create-home --uid 1000 scalebridge
 USER 1000
 WORKDIR /home/scalebridge
+# Pods on another kind of processor compile their own.
+RUN scalebridge precompile
 ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
 CMD ["scalebridge", "--help"]

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 STUDY ?= concrete
-BENCHMARKS ?= lattice voxels stokes stiffness refinement faces hardware networks processes scaling released
+BENCHMARKS ?= lattice voxels stokes stiffness refinement faces threads size hardware networks processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
@@ -16,9 +16,9 @@ PIP := -m pip install --quiet --disable-pip-version-check --constraint constrain
 run: install
 	.venv/bin/scalebridge upscale $(STUDY) --out $(OUT) $(ARGS)
 
-install: .venv/linked-$(FILES)
+install: .venv/compiled
 
-petsc: .conda/linked-$(FILES)
+petsc: .conda/compiled
 
 test: $(DEV)/developing
 	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
@@ -29,8 +29,7 @@ test-cluster: .conda/developing .tools/bin/weed .tools/bin/pybamm-python
 	CI=true tests/isolated .conda/bin/python -m pytest -m 'hosts or slow' $(ARGS)
 
 test-install:
-	tests/installed checkout
-	tests/installed git
+	for source in checkout wheel git; do tests/installed $$source || exit; done
 
 lint: $(DEV)/developing
 	$(DEV)/bin/ruff check .
@@ -69,6 +68,12 @@ clean:
 	@echo "Installing Scalebridge into $*, which takes a few minutes the first time"
 	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
 	@rm -f $*/linked-* && touch $@
+
+# Diffusion takes as long as the other three together.
+.venv/compiled .conda/compiled: %/compiled: %/linked-$(FILES) $(shell find geometry solvers -name '*.py')
+	@echo "Compiling the kernels, which takes a minute or two"
+	printf '%s\n' diffusion 'stokes stiffness lattice' | xargs -P 2 -L 1 $*/bin/scalebridge precompile
+	touch $@
 
 .venv/developing .conda/developing: %/developing: %/linked-$(FILES)
 	$*/bin/python $(PIP) --editable '.[test,lint,torch,cluster,cloud]' --config-settings editable_mode=strict

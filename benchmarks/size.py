@@ -31,10 +31,16 @@ def main(edges):
                 tifffile.imwrite(path := f"{scratch}/scan.tif", planes, shape=(edge,) * 3, dtype="uint8", bigtiff=True)
                 started = time.perf_counter()
                 subprocess.run([*PROGRAM, "permeability", path, "--pore", "0"], check=True, stdout=sys.stderr)
-                seconds, peak = time.perf_counter() - started, 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+                seconds, peak = (
+                    time.perf_counter() - started,
+                    1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss,
+                )
             yield [f"{edge}³", seconds, peak / 1e9, peak / edge**3]
 
-    table(["Electrode, mirrored", "Three axes and their resolution, s", "Peak of the process, GB", "Bytes a voxel"], rows())
+    table(
+        ["Electrode, mirrored", "Three axes and their resolution, s", "Peak of the process, GB", "Bytes a voxel"],
+        rows(),
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ from .clusters import specimen as specimen
 from .errors import InputError as InputError
 from .errors import RunFailed as RunFailed
 from .exporting import export as export
+from .installing import precompile as precompile
 from .networks import compare as compare
 from .networks import predict as predict
 from .networks import train as train

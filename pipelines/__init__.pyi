@@ -9,6 +9,7 @@ from . import kinds as kinds
 from . import lab_update as lab_update
 from . import ownership as ownership
 from . import permeability as permeability
+from . import precompile as precompile
 from . import predict as predict
 from . import results as results
 from . import runs as runs

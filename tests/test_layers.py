@@ -13,6 +13,10 @@ from support import ROOT
     [
         ("scalebridge.cli.main", "numpy pydantic ray torch"),
         ("scalebridge.pipelines.upscale", "ray torch petsc4py mpi4py TransportMaps chaospy matplotlib"),
+        (
+            "scalebridge.pipelines.calibrate, scalebridge.pipelines.inputs, scalebridge.reporting.upscaling",
+            "numba zarr pandas",
+        ),
     ],
 )
 def test_heavy_libraries_load_only_when_used(module, absent):

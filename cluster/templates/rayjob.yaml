@@ -34,7 +34,7 @@ spec:
               persistentVolumeClaim: {claimName: scalebridge-runs}
           containers:
             - name: ray-head
-              image: &image your-registry/scalebridge:0.1.0
+              image: &image your-registry/scalebridge:0.2.0
               volumeMounts: &mounts
                 - {name: runs, mountPath: /runs}
               resources:

@@ -7,7 +7,7 @@ import typer
 
 import scalebridge
 from scalebridge import pipelines
-from scalebridge.cli.common import Json, Out, RunFolder, Sets, default_folder, print_json, working
+from scalebridge.cli.common import Json, RunFolder, Sets, default_folder, print_json, working
 from scalebridge.cli.terminal import print_table, say
 from scalebridge.exporting import DRAWS_IN_A_TABLE, format_of
 from scalebridge.formatting import meeting_rows, population_rows
@@ -21,7 +21,7 @@ OneCase = Annotated[str | None, typer.Option(metavar="LABEL", help="One of the r
 @app.command()
 def calibrate(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="CSV or a workbook, with a row for each specimen.")],
-    out: Out = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="The report's folder. Default: runs/TABLE.")] = None,
     column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Any positive quantity. Default: the elastic moduli.")
     ] = None,

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from scalebridge import ensemble
-from scalebridge.cli import clusters, exchange, networks, porous, scans, solids, studies
+from scalebridge.cli import clusters, exchange, installing, networks, porous, scans, solids, studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (studies, exchange, scans, porous, solids, networks, clusters):
+for commands in (studies, exchange, scans, porous, solids, networks, clusters, installing):
     app.add_typer(commands.app)
 
 

@@ -58,7 +58,7 @@ class Mix(Microstructure):
 
     def remarks(self, case: int) -> Remarks:
         note = "The scatter is that of the grains' arrangement in this cube alone. Real batches also vary in their mix."
-        notes = () if self._study.uncertain else (f"{note} Any key may have a `std`.",)
+        notes = () if self._study.uncertain else (f"{note} Moduli and fractions may have a `std`.",)
         return Remarks({"grains": len(self._radii[0]), "voids": len(self._radii[1])}, notes)
 
 
