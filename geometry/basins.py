@@ -5,25 +5,24 @@ import numpy as np
 from scalebridge.solvers.kernels.compiled import inner_kernel
 
 COLOURS = 255
+# So that the summits of a regular pattern differ in colour too.
+_SCRAMBLE = 2_654_435_761
 
 
 @inner_kernel
-def colour_basins(height: np.ndarray, strides: tuple[int, ...], colour: np.ndarray) -> None:
+def colour_basins(height: np.ndarray, strides: tuple[int, ...], colour: np.ndarray, first: int, stop: int) -> None:
     """Give each cell of positive height the colour, from 1, of the summit that it reaches by the steepest way.
 
-    The arrays are flat and padded, and `colour` starts as zeros. One basin in COLOURS shares any other's colour.
+    The arrays are flat and padded, and `colour` starts as zeros. One basin in COLOURS shares any other's colour. That
+    follows from the summit's place alone, so threads whose ways cross write the same.
     """
-    summits = 0
-    for start in range(len(height)):
+    for start in range(first, stop):
         if colour[start] or not height[start] > 0:
             continue
-        cell = _above(height, strides, start)
-        top = start
+        top, cell = start, _above(height, strides, start)
         while cell != top and not colour[cell]:
             top, cell = cell, _above(height, strides, cell)
-        if not colour[cell]:
-            colour[cell], summits = summits % COLOURS + 1, summits + 1
-        own, colour[start] = colour[cell], colour[cell]
+        own = colour[start] = colour[cell] or (cell * _SCRAMBLE >> 16) % COLOURS + 1
         if top != start:
             cell = _above(height, strides, start)
             while not colour[cell]:

@@ -41,12 +41,7 @@ class Padding:
     def flat(self, values: np.ndarray, dtype: type, crew: Crew = ALONE) -> np.ndarray:
         """With zeros in the ghost cells."""
         flat: np.ndarray = np.zeros(self.size, dtype)
-        inside = self.view(flat)[self.inside]
-
-        def copy(start: int, stop: int) -> None:
-            inside[start:stop] = values[start:stop]
-
-        crew.share(len(inside), copy)
+        crew.copy(values, self.view(flat)[self.inside])
         return flat
 
     def faces_along(self, axis: int, side: int) -> tuple[slice, ...]:

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
 _VOXELS_FOR_A_THREAD = 2**17
 
@@ -33,6 +35,12 @@ class Crew:
         own, *rest = pairwise(count * part // parts for part in range(parts + 1))
         running = [self._others.submit(work, *arguments, *ends) for ends in rest]
         return [work(*arguments, *own), *(each.result() for each in running)]
+
+    def copy(self, values: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
+        """By rows. Most of the time of a large copy is in taking its fresh memory, which threads do side by side."""
+        target = np.empty(values.shape, values.dtype) if into is None else into
+        self.share(len(values), lambda start, stop: np.copyto(target[start:stop], values[start:stop], "unsafe"))
+        return target
 
 
 ALONE = Crew(1)

@@ -202,5 +202,8 @@ def test_basins_meet_at_the_throat():
     padding, (rows, columns) = Padding((9, 20)), np.indices((9, 20))
     height = np.maximum(6 - np.hypot(rows - 4, columns - 4), 6 - np.hypot(rows - 4, columns - 15)).clip(0)
     colours = np.zeros(padding.size, np.uint8)
-    colour_basins(padding.flat(height, np.float32), padding.strides, colours)
-    assert np.array_equal(padding.view(colours)[padding.inside], (height > 0) * (1 + (columns >= 10)))
+    for part in ((padding.size // 2, padding.size), (0, padding.size // 2)):
+        colour_basins(padding.flat(height, np.float32), padding.strides, colours, *part)
+    found = padding.view(colours)[padding.inside]
+    assert 0 != found[4, 4] != found[4, 15] != 0
+    assert np.array_equal(found, (height > 0) * np.where(columns < 10, found[4, 4], found[4, 15]))

@@ -11,6 +11,7 @@ from scalebridge.geometry.connectivity import clusters
 from scalebridge.geometry.padding import Padding
 from scalebridge.geometry.pieces import Contacts, Pieces, find_pieces
 from scalebridge.solvers.kernels.compiled import inner_kernel
+from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.kernels.lanes import WIDTH
 from scalebridge.solvers.kernels.team import barrier, run_team, share
 from scalebridge.solvers.kernels.wave import Wave, wave
@@ -87,10 +88,10 @@ class GridOperator:
         odd = ((self.ghosts[:, 0] ^ self.ghosts[:, 1]) & 1).any()
         return not odd and self.contrast <= _LARGEST_CONTRAST_IN_A_SWEEP
 
-    def of_red_cells(self) -> Self:
+    def of_red_cells(self, crew: Crew) -> Self:
         """Without the pieces' numbers that the cycle does not read."""
         assert self.ignores_black
-        return replace(self, pieces=self.pieces._replace(number=self.pieces.number[1::2].copy()))
+        return replace(self, pieces=self.pieces._replace(number=crew.copy(self.pieces.number[1::2])))
 
     def aggregates(self) -> Aggregates:
         return Aggregates(self.pieces.number, 1 + self.ignores_black, int(len(self.pieces.number) < self.padding.size))

@@ -39,7 +39,7 @@ class CompactFlow:
     def of(cls, grid: Grid, axis: int) -> "CompactFlow":
         """It keeps nothing of the grid that it does not need."""
         flow = pose(grid, axis, drop=_DROP)
-        operator = flow.operator().of_red_cells()
+        operator = flow.operator().of_red_cells(grid.crew)
         if grid.faces.dtype == np.uint8:
             operator = replace(operator, stencil=operator.stencil.by_neighbours(_conductances_into(flow)))
         return cls(
@@ -58,6 +58,6 @@ class CompactFlow:
 
 def _conductances_into(flow: AxisFlow) -> np.ndarray:
     """With one permeable phase, a face from an active cell conducts by what lies beyond it alone."""
-    into, (outside, inside) = flow.active.copy(), flow.fixed.cells.T
+    into, (outside, inside) = flow.grid.crew.copy(flow.active), flow.fixed.cells.T
     into[outside] = flow.grid.faces[flow.axis][np.maximum(outside, inside)]
     return into

@@ -112,7 +112,7 @@ class AxisFlow:
             ground = with_weak_ties(edges, ground, grid.weakest)
         if not self.flowing.all():
             carrying = self.flowing[edges.pairs[:, 0]]
-            edges = Contacts(edges.pairs[carrying], edges.weights[carrying])
+            edges = Contacts(edges.pairs.compress(carrying, axis=0), edges.weights[carrying])
         ground = ground * self.flowing.astype(float)
         return GridOperator(
             grid.bare(), self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, grid.contrast

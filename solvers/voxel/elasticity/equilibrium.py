@@ -46,7 +46,7 @@ class Relaxed(NamedTuple):
 def equilibrate(level: MeshLevel, loading: np.ndarray, imposed: np.ndarray, target: Target, largest: float) -> Relaxed:
     """Solve the level's lanes from rest. `largest` is twice the highest energy of the loads before them."""
     vectors, falls = level.vectors, list[np.ndarray]()
-    vectors.solution.fill(0)
+    level.clear(vectors.solution)
     patience = _STEPS_BEFORE_FACTORISING if is_factorisable(level.mesh) else np.inf
     errors = expected = np.full(len(level.lanes), np.inf)
     while True:

@@ -145,3 +145,18 @@ def add_node(typing: Any, lanes: Any, target: Any, to: Any, source: Any, origin:
             code.accumulate(target, code.index(to, 3, component), code.multiply(value, code.spread(weight)))
 
     return _generated(write, lanes, target, to, source, origin, weight)
+
+
+@intrinsic
+def mask_node(typing: Any, lanes: Any, target: Any, node: Any, masks: Any, row: Any) -> Any:
+    """target[node] *= masks[row]."""
+
+    def write(code: _Code) -> None:
+        target, node, masks, row = code.arguments
+        for component in range(3):
+            place = code.index(node, 3, component)
+            code.store(
+                target, place, code.multiply(code.load(target, place), code.load(masks, code.index(row, 3, component)))
+            )
+
+    return _generated(write, lanes, target, node, masks, row)

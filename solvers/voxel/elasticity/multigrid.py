@@ -17,7 +17,7 @@ from scalebridge.solvers.voxel.elasticity.sweeps import BLOCK, LoadVectors
 # coarse matrix gets a shift, well below its smoothest mode, and a step on the finest counts on some least curvature.
 _SHIFT, _LEAST_SHIFT, _LEAST_CURVATURE = 3e-3, 1e-6, 1e-7
 _MOST_SLABS = 32
-_SMALLEST_SHARED = 8000
+_SMALLEST_SHARED, _FEWEST_HELD_TO_SHARE = 8000, 30_000
 _FEWEST_CELLS = 2
 _REPEATED_LEVELS = 3
 
@@ -74,7 +74,7 @@ class MeshLevel:
     def balance(self, loading: np.ndarray, imposed: np.ndarray) -> np.ndarray:
         """Set the residual from the solution. Returns the sums of the uniform modes' forces, like `imposed`."""
         stresses = np.zeros((len(self.mesh.first_elements) - 1, *imposed.shape))
-        self._clear(self.vectors.residual)
+        self.clear(self.vectors.residual)
         for slabs in self._phases:
             self._crew.share(
                 len(slabs),
@@ -127,7 +127,7 @@ class MeshLevel:
             return square
         slope = 2 * square - self._multiply(vectors.residual, vectors.work, -1.0)
         between = self.mesh, coarse.mesh, self._transfer, self.lanes
-        coarse._clear(coarse.vectors.residual)
+        coarse.clear(coarse.vectors.residual)
         for slabs in coarse._phases:
             self._crew.share(len(slabs), sweeps.restrict, *between, vectors.work, coarse.vectors.residual, slabs)
         slope += coarse._solve(self._inner_steps)
@@ -139,7 +139,7 @@ class MeshLevel:
     def _solve(self, count: int) -> np.ndarray:
         """Roughly, for the residual as the right-hand side b. Returns bᵀx."""
         self._hold(self.vectors.residual)
-        self._clear(self.vectors.solution)
+        self.clear(self.vectors.solution)
         steps = self.steps()
         return sum(next(steps) for _ in range(count if self._coarse else 3)) - self._sum(1)
 
@@ -151,10 +151,11 @@ class MeshLevel:
         return energies.sum(axis=0)
 
     def _hold(self, values: np.ndarray) -> None:
-        if len(self._held):
-            sweeps.hold(self.mesh.walls, self._held, self._free, values)
+        if count := len(self._held):
+            crew = self._crew if count >= _FEWEST_HELD_TO_SHARE else ALONE
+            crew.share(count, sweeps.hold, self.mesh.walls, self._held, self.lanes, self._free, values)
 
-    def _clear(self, values: np.ndarray) -> None:
+    def clear(self, values: np.ndarray) -> None:
         self._crew.share(len(values), lambda start, stop: values[start:stop].fill(0))
 
     def _sum(self, which: int) -> np.ndarray:

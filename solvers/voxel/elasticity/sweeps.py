@@ -7,7 +7,7 @@ import numpy as np
 from scalebridge.solvers.kernels.compiled import inner_kernel
 from scalebridge.solvers.kernels.lanes import WIDTH, fma, load, splat, store
 from scalebridge.solvers.voxel.elasticity.coarsening import Transfer
-from scalebridge.solvers.voxel.elasticity.instructions import add_forces, add_loaded_forces, add_node
+from scalebridge.solvers.voxel.elasticity.instructions import add_forces, add_loaded_forces, add_node, mask_node
 from scalebridge.solvers.voxel.elasticity.mesh import HexMesh
 
 BLOCK = 256
@@ -56,12 +56,12 @@ def out_of_balance(
 
 
 @inner_kernel
-def hold(walls: np.ndarray, nodes: np.ndarray, free: np.ndarray, values: np.ndarray) -> None:
+def hold(
+    walls: np.ndarray, nodes: np.ndarray, lanes: tuple, free: np.ndarray, values: np.ndarray, start: int, stop: int
+) -> None:
     """Zero what is prescribed: `free` is (8, 3, lanes), by a node's walls."""
-    for node in nodes:
-        for component in range(3):
-            for lane in range(values.shape[2]):
-                values[node, component, lane] *= free[walls[node], component, lane]
+    for node in nodes[start:stop]:
+        mask_node(lanes, values, node, free, np.int64(walls[node]))
 
 
 @inner_kernel

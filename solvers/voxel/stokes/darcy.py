@@ -31,7 +31,7 @@ def darcy_network(
     height, basins = cycles[0].r, np.zeros(grid.size, np.uint8)
     height[-2 * (grid.strides[0] + WIDTH) :] = 0
     crew.share(cells.shape[0], _sum_around_cells, cells, pores.active, faces, grid.strides, height)
-    colour_basins(height[: grid.size], grid.strides, basins)
+    crew.share(grid.size, colour_basins, height[: grid.size], grid.strides, basins)
     if grid.boundary != "periodic":
         grid.view(faces[0])[[1, -1]] *= 2
     return pores.with_faces(faces, basins)

@@ -37,9 +37,8 @@ def viscous_components(grid: Grid, pores: np.ndarray, boundary: StokesBoundary) 
         sources = [_beyond_faces(length, axis, component, boundary) for axis, length in enumerate(grid.shape)]
         layout, drag = Layout.of(grid, grid.weights, sources, on_ends), np.full(size, np.inf, np.float32)
         sideways = tuple(np.float32(weight * (axis != component)) for axis, weight in enumerate(grid.weights))
-        _set_drag(
-            layout._replace(weights=grid.three(sideways, np.float32(0))), grid.strides[component], surrounded, drag
-        )
+        beside = layout._replace(weights=grid.three(sideways, np.float32(0)))
+        grid.crew.share(layout.shape[0], _set_drag, beside, grid.strides[component], surrounded, drag)
         view = grid.view(drag[: grid.size])
         view[..., grid.shape[-1] + 1 :] = np.inf
         if boundary != "periodic" and component:
@@ -70,9 +69,9 @@ def _fill_all_ghosts(layout: Layout, values: np.ndarray) -> None:
 
 
 @inner_kernel
-def _set_drag(layout: Layout, normal: int, pores: np.ndarray, drag: np.ndarray) -> None:
+def _set_drag(layout: Layout, normal: int, pores: np.ndarray, drag: np.ndarray, start: int, stop: int) -> None:
     """A face beside this one that has solid on both sides puts the wall half a voxel away: one more weight."""
-    for plane in range(layout.shape[0]):
+    for plane in range(start, stop):
         for row in range(layout.shape[1]):
             first = row_start(layout, plane, row)
             for face in range(first, first + layout.shape[2], WIDTH):

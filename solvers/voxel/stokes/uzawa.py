@@ -42,7 +42,7 @@ class AxisStokes:
         """`pores` is diffusion through the same image: it knows what carries flow, and holds the pressures."""
         self._layout, self._crew = cell_layout(pores.grid, boundary), crew
         self._components = viscous_components(pores.grid, pores.active, boundary)
-        self._r = np.zeros_like(self._components[0].drag)
+        self._r = np.zeros(len(self._components[0].drag), np.float32)
         self._cycles = [ViscousCycle(each.layout, each.drag, self._r, crew) for each in self._components]
         self.network = darcy_network(pores, self._layout, self._components, self._cycles, crew)
         """In place of `pores`, which may then be dropped before the iteration takes its memory."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from scalebridge.geometry.padding import Padding
 from scalebridge.solvers.kernels.compiled import inner_kernel
-from scalebridge.solvers.kernels.crew import Crew
+from scalebridge.solvers.kernels.crew import ALONE, Crew
 from scalebridge.solvers.kernels.lanes import WIDTH
 from scalebridge.solvers.kernels.wave import wave
 from scalebridge.solvers.voxel.stokes.stencil import NO_SOURCE, Layout, row_start, share_of
@@ -22,7 +22,7 @@ _RELAXATION, _MOST_RELAXATION = 1.55, 1.15
 # One closed face resists like a drag of this many weights, spread over its cell: the capacity of a point in a lattice.
 _LARGEST_DRAG = 8.0
 _HOLDING_DRAG = 0.5
-_FACES_FOR_A_THREAD = 2**17
+_FACES_FOR_A_THREAD = 2**16
 _NO_SUMS = np.empty((0, 2, WIDTH))
 
 
@@ -30,11 +30,11 @@ class ViscousCycle:
     """z ≈ A⁻¹r by one V-cycle. `r` must be 0 on closed faces and ghosts."""
 
     def __init__(self, layout: Layout, drag: np.ndarray, r: np.ndarray, crew: Crew) -> None:
-        self.r, self.z, self._sums = r, np.zeros_like(r), np.zeros((layout.shape[0], 2, WIDTH))
+        self.r, self.z, self._sums = r, np.zeros(len(r), r.dtype), np.zeros((layout.shape[0], 2, WIDTH))
         levels = [_level(layout, drag, r, self.z, self._sums)]
         # The level after the last only takes its residual.
         while len(levels) < 2 or _needs_coarser(levels[-2]):
-            levels.append(_coarsened(levels[-1]))
+            levels.append(_coarsened(levels[-1], crew if len(levels[-1].z) >= 2 * _FACES_FOR_A_THREAD else ALONE))
         down, up = ([_leg(*pair, rising, crew) for pair in pairwise(levels)] for rising in (False, True))
         self._passes = [each for own in [*down, *reversed(up)] for each in own]
 
@@ -71,7 +71,7 @@ def _level(layout: Layout, drag: np.ndarray, r: np.ndarray, z: np.ndarray, sums:
     return Level(layout, drag, r, z, np.float32(min(_RELAXATION / (1 + along_rows), _MOST_RELAXATION)), halved, sums)
 
 
-def _coarsened(level: Level) -> Level:
+def _coarsened(level: Level, crew: Crew) -> Level:
     fine, axes = level.layout, (0, 1, 2) if level.layout.strides[1] else (0, 2)
     shape = tuple(-(-fine.shape[axis] >> level.halved[axis]) for axis in axes)
     sources = []
@@ -84,15 +84,15 @@ def _coarsened(level: Level) -> Level:
     drag, (r, z) = np.full(padding.size, np.inf, np.float32), np.zeros((2, padding.size), np.float32)
     padding.view(drag)[padding.inside] = 0
     strongest = max(weight * halved for weight, halved in zip(fine.weights, level.halved, strict=True))
-    _gather_drag(level, np.float32(_LARGEST_DRAG * (strongest or 1)), layout, drag)
+    crew.share(layout.shape[0], _gather_drag, level, np.float32(_LARGEST_DRAG * (strongest or 1)), layout, drag)
     return _level(layout, drag, r, z)
 
 
 @inner_kernel
-def _gather_drag(level: Level, largest: float, coarse: Layout, total: np.ndarray) -> None:
-    """The mean of each face's drag, in series with the `largest`."""
+def _gather_drag(level: Level, largest: float, coarse: Layout, total: np.ndarray, start: int, stop: int) -> None:
+    """The mean of each face's drag, in series with the `largest`, for these coarse planes."""
     layout, halved = level.layout, level.halved
-    for plane in range(layout.shape[0]):
+    for plane in range(start << halved[0], min(stop << halved[0], layout.shape[0])):
         scale = largest * share_of(layout, plane) * np.float32(0.5 ** (halved[0] + halved[1] + halved[2]))
         for row in range(layout.shape[1]):
             drags = level.drag[row_start(layout, plane, row) :]
