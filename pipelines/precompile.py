@@ -38,6 +38,7 @@ def _diffusion() -> None:
             Darcy("periodic", SolverChoice(tolerance=tolerance), phases).solve(_image(8, 8, 8))
     for settings in ({}, {"size": [12] * 3, "porosity": 0.7}, {"size": 16, "fibres.radii": 0.1, "porosity": 0.8}):
         _specimen("porous", settings)
+    _specimen("porous", {"size": 16, "fibres.radii": 0.1, "porosity": 0.8, "faces": "pixels"})
     cell(load_study_for("cell", PorousStudy, "porous", {"size": 16}), 0, 1000, 10)
 
 
@@ -51,12 +52,13 @@ def _stiffness() -> None:
     phases = [Isotropic(0, 0), Isotropic(1, 1), Isotropic(2, 2)]
     for shape in ((8, 8), (8, 8, 8)):
         for memory in (0, np.inf):
-            Solid(phases, "periodic", 0.1).solve(_image(*shape), fields=True, memory=memory)
+            Solid(phases, "mixed", 0.1).solve(_image(*shape), fields=True, memory=memory)
     _specimen("concrete-mix", {"size": 16, "grading.smallest": 12})
 
 
 def _lattice() -> None:
-    _specimen("concrete", _COARSE_MESH | {"tolerance": 1e-12})
+    # So tight that it takes a second round.
+    _specimen("concrete", _COARSE_MESH | {"tolerance": 1e-12, "bar_modulus.inclusion": 1e7})
     _specimen("concrete-plastic", _COARSE_MESH)
 
 

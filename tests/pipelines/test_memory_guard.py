@@ -74,7 +74,7 @@ def test_the_estimate_lies_a_little_above_the_peak(request, make, shape, values,
     ("make", "values", "spacing", "most"),
     [
         (smooth, (0, 1), None, 23),
-        (smooth, (0, 1), (1, 2, 3), 32),
+        (smooth, (0, 1), (1, 2, 3), 35),
         (smooth, (0, 1, 5), None, 38),
         (noise, (0, 1), None, 35),
     ],

@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 import zarr
-from support import ROOT, SMALL, run_json, stored
+from support import ROOT, SMALL, run_json, stored, wait_for
 
 import scalebridge
 from scalebridge.pipelines.simulators import files
@@ -152,7 +152,12 @@ def test_a_command_as_the_coarse_model(tmp_path, monkeypatch):
     study |= {"prior": {"stiffness": {"mean": 5, "std": 3}}, "realisations": 60, "workers": 0}
     case = scalebridge.upscale(study, tmp_path / "run").cases[0]
     assert case.statistics["stiffness"].mean == pytest.approx(stored(tmp_path / "run", "value").mean() / 2, rel=0.005)
-    assert not [each for each in psutil.process_iter(["cwd", "cmdline"]) if is_keeper(each.info, tmp_path)]
+    # A keeper hangs up an instant before it exits.
+    wait_for(
+        lambda: not any(is_keeper(each.info, tmp_path) for each in psutil.process_iter(["cwd", "cmdline"])),
+        "the keepers to end",
+        5,
+    )
 
 
 def is_keeper(process, folder):

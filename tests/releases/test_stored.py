@@ -80,7 +80,9 @@ def test_a_run_extends_with_the_realisations_of_a_fresh_one(release, name):
         assert scalebridge.load(folder).summary() == result.summary()
     overrides |= {"faces": "pixels"} if study == "porous" else {}
     (scalebridge.fe2 if command == "fe2" else scalebridge.generate)(study, "fresh", overrides)
-    xarray.testing.assert_allclose(after, scalebridge.open_ensemble("fresh"), rtol=1e-5, atol=1e-3 * ("flux" in after))
+    # A stiffness of 9,000 has entries near zero.
+    near_zero = 1e-3 if "flux" in after else 1e-2 if "stiffness" in after else 0
+    xarray.testing.assert_allclose(after, scalebridge.open_ensemble("fresh"), rtol=1e-5, atol=near_zero)
 
 
 @every_release
@@ -140,7 +142,10 @@ def test_results_of_a_release_are_not_replaced_by_those_of_other_input(release):
 def test_fields_open_and_are_todays(release):
     then = xarray.open_zarr("stored/fields/fields.zarr").load()
     scalebridge.permeability("examples/discs.png", boundary="periodic", out="stored/fields")
-    xarray.testing.assert_allclose(xarray.open_zarr("stored/fields/fields.zarr"), then, atol=1e-2)
+    now = xarray.open_zarr("stored/fields/fields.zarr").load()
+    # A periodic pressure is known up to a constant.
+    now["pressure"] += (then.pressure - now.pressure).median(["y", "x"])
+    xarray.testing.assert_allclose(now, then, atol=1e-2)
 
 
 @every_release
