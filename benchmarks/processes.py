@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +81,7 @@ def in_this_interpreter(arguments):
     """A later call in a notebook: the same function, with its libraries loaded."""
     from scalebridge.cli.main import app
 
-    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
         return best_time(lambda: app(arguments, standalone_mode=False), 1)[0]
 
 

@@ -101,8 +101,9 @@ class ActorPool:
                     receipt = None
                 self._hand_out()
                 yield receipt
-            # Those that are still starting will be ready sooner than new ones. Beyond a cap they only wait for cores.
-            kept = list(self._workers) if self._cap else self._idle
+            # Those that are still starting will be ready sooner than new ones, unless they wait for cores.
+            # So the next pool, which takes from the end, gets the idle ones first.
+            kept = [*(self._workers - set(self._idle) if self._cap else ()), *self._idle]
             self._workers -= set(kept)
             self._spare += [worker.actor for worker in kept]
         finally:

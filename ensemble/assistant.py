@@ -17,9 +17,9 @@ Chore = Callable[[], object]
 
 
 class Assistant:
-    """It takes tasks from the workers' queue, and once the workers are busy it does the chores first.
+    """It takes tasks from the workers' queue, and from their first receipt on it does the chores first.
 
-    Without `solver` it does only chores. Unless it `stays`, it leaves the tasks to the workers once they are busy.
+    Without `solver` it does only chores. Unless it `stays`, it leaves the tasks to the workers from then on.
     """
 
     def __init__(
@@ -27,28 +27,34 @@ class Assistant:
     ) -> None:
         self._waiting, self._solver, self._stays, self._chores = waiting, solver, stays, chores
         self._outcomes: SimpleQueue[Receipt | BaseException] = SimpleQueue()
-        self._workers_busy, self._dismissed = threading.Event(), False
+        self._has_begun, self._workers_heard, self._dismissed = threading.Event(), threading.Event(), False
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> Self:
+        """The caller holds BLAS to one thread meanwhile."""
         self._thread.start()
+        self._has_begun.wait()
         return self
 
-    def __exit__(self, *error: object) -> None:
-        """After an error nobody waits for it: it can write nothing once the folder's claim has ended."""
-        self._dismissed = True
-        self._workers_busy.set()
+    def __exit__(self, kind: type | None, *error: object) -> None:
+        """Ctrl-C does not wait for it: it can write nothing once the folder's claim has ended."""
+        self._dismiss(wait=kind is not KeyboardInterrupt)
 
     def beside(self, receipts: Iterator[Receipt | None]) -> Iterator[Receipt]:
         """The workers' receipts, with its own among them. None is a pause, in which the workers had nothing to tell."""
         for receipt in receipts:
             if receipt:
-                self._workers_busy.set()
+                self._workers_heard.set()
                 yield receipt
             yield from self._finished()
-        self.__exit__()
-        self._thread.join()
+        self._dismiss(wait=True)
         yield from self._finished()
+
+    def _dismiss(self, wait: bool) -> None:
+        self._dismissed = True
+        self._workers_heard.set()
+        if wait:
+            self._thread.join()
 
     def _finished(self) -> Iterator[Receipt]:
         while not self._outcomes.empty():
@@ -58,22 +64,26 @@ class Assistant:
 
     def _work(self) -> None:
         try:
-            with threadpool_limits(1):
-                while not self._dismissed and self._step():
-                    pass
+            try:
+                # With OpenMP each thread has a limit of its own. Listing the libraries while one loads can deadlock.
+                threadpool_limits(1)
+            finally:
+                self._has_begun.set()
+            while not self._dismissed and self._step():
+                pass
         except BaseException as error:
             self._outcomes.put(error)
 
     def _step(self) -> bool:
         # Chores wait, since they import libraries, and a private Ray moves the home folder while it starts.
-        busy = self._workers_busy.is_set()
-        if busy and self._chores:
+        heard = self._workers_heard.is_set()
+        if heard and self._chores:
             with suppress(Exception):
                 self._chores.popleft()()
-        elif self._solver and (self._stays or not busy) and (task := take(self._waiting)):
+        elif self._solver and (self._stays or not heard) and (task := take(self._waiting)):
             self._outcomes.put(self._solver().run_now(task))
         else:
-            return not busy and self._workers_busy.wait()
+            return not heard and self._workers_heard.wait()
         return True
 
 

@@ -33,7 +33,7 @@ class Padding:
 
     def bare(self) -> "Padding":
         """Without whatever a subclass holds."""
-        return Padding(self.shape, self._whole_vectors)
+        return _bare(self.shape, self._whole_vectors)
 
     def view(self, flat: np.ndarray) -> np.ndarray:
         return flat[: -2 * WIDTH].reshape(self.padded)
@@ -61,6 +61,9 @@ class Padding:
     def of_three(self, axis: int) -> int:
         """Its place among a box's axes."""
         return axis if self.ndim == 3 else 2 * axis
+
+
+_bare = lru_cache(maxsize=6)(Padding)
 
 
 @lru_cache(maxsize=6)

@@ -3,7 +3,6 @@
 Pores that lie side by side, but are far apart along any path, are never in one piece.
 """
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -51,10 +50,11 @@ def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box, crew: Crew = A
     tables[:], number[: box.strides[0]], number[(box.shape[0] + 1) * box.strides[0] :] = similar, -1, -1
     slabs = -(-box.shape[0] // box.block[0])
     parts = crew.share(slabs, _number_pieces, _Phases(phase, tables, bool(tables[:, 1:, 1:].all())), box, number)
+    if len(parts) == 1:
+        return Pieces(number, *parts[0])
     blocks, sizes = (np.concatenate(each) for each in zip(*parts, strict=True))
-    if len(parts) > 1:
-        # Each thread has counted from zero.
-        crew.share(slabs, lambda start, stop: _shift(number, box, bisect_left(blocks[:, 0], start), start, stop))
+    # Each thread has counted from zero.
+    crew.share(slabs, lambda start, stop: _shift(number, box, _first_piece(blocks, start), start, stop))
     return Pieces(number, blocks, sizes)
 
 
@@ -62,6 +62,11 @@ def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box, crew: Crew = A
 def _cells_of(box: Box, start: int, stop: int) -> tuple[int, int]:
     """The flat range of these slabs of blocks."""
     return (start * box.block[0] + 1) * box.strides[0], (min(stop * box.block[0], box.shape[0]) + 1) * box.strides[0]
+
+
+@kernel
+def _first_piece(blocks: np.ndarray, slab: int) -> int:
+    return int(np.searchsorted(blocks[:, 0], slab))
 
 
 @inner_kernel
@@ -153,7 +158,7 @@ def contacts(
 
 
 def joined(parts: Sequence[Contacts]) -> Contacts:
-    return Contacts(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+    return parts[0] if len(parts) == 1 else Contacts(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
 @kernel
@@ -161,9 +166,10 @@ def _contacts_of_slabs(
     pieces: Pieces, faces: np.ndarray, box: Box, axis: int, whole_blocks: bool, start: int, stop: int
 ) -> Contacts:
     shape, strides, block = box
-    room = 2 * len(pieces.sizes) * (stop - start) * block[0] // shape[0] + shape[1] * shape[2]
+    first = _first_piece(pieces.blocks, start)
+    latest = np.zeros(_first_piece(pieces.blocks, stop) - first, np.int64)
+    room = 2 * len(latest) + shape[1] * shape[2]
     pairs, weights = np.empty((room, 2), np.int32), np.empty(room)
-    latest = np.zeros(len(pieces.sizes), np.int64)
     count, step = 0, block[axis] if whole_blocks else 1
     for plane in range(
         max(start * block[0], step * (axis == 0)), min(stop * block[0], shape[0]), step if axis == 0 else 1
@@ -174,7 +180,7 @@ def _contacts_of_slabs(
             weights = np.concatenate((weights, np.empty(needed)))
         found = Contacts(pairs, weights)
         count = _contacts_of_plane(
-            pieces.number, faces, (plane + 1) * strides[0], box, axis, step, latest, found, count
+            pieces.number, faces, (plane + 1) * strides[0], box, axis, step, latest, first, found, count
         )
     return Contacts(pairs[:count], weights[:count])
 
@@ -182,9 +188,12 @@ def _contacts_of_slabs(
 @inner_kernel
 def _contacts_of_plane(
     number: np.ndarray, faces: np.ndarray, offset: int, box: Box, axis: int, step: int,
-    latest: np.ndarray, found: Contacts, count: int,
+    latest: np.ndarray, first: int, found: Contacts, count: int,
 ) -> int:  # fmt: skip
-    """Faces in a row between the same two pieces are summed at once. `latest` ends each piece's last contact."""
+    """Faces in a row between the same two pieces are summed at once.
+
+    `latest` has, for each piece from the `first` on, the end of its last contact.
+    """
     shape, strides, _ = box
     pairs, weights = found
     for j in range(step * (axis == 1), shape[1], step if axis == 1 else 1):
@@ -193,8 +202,8 @@ def _contacts_of_plane(
             own, other = number[np.uint64(cell)], number[np.uint64(cell - strides[axis])]
             # One branch, seldom taken: pore or solid would be hard to predict.
             if (own != other) & (faces[np.uint64(cell)] != 0):
-                if not latest[own] or pairs[latest[own] - 1, 1] != other:
+                if not latest[own - first] or pairs[latest[own - first] - 1, 1] != other:
                     pairs[count, 0], pairs[count, 1], weights[count] = own, other, 0.0
-                    latest[own] = count = count + 1
-                weights[latest[own] - 1] += faces[cell]
+                    latest[own - first] = count = count + 1
+                weights[latest[own - first] - 1] += faces[cell]
     return count

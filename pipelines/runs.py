@@ -87,7 +87,10 @@ class Run:
 
     def has_results(self) -> bool:
         """Whether the folder holds repeatable ones, of this code, these settings and the store as it is marked now."""
-        return has_store(self._job.folder) and for_run(self._job.folder, self._study).holds(self._digest())
+        folder = self._job.folder
+        if self._options.retry_failed or not has_store(folder) or EnsembleStore(folder).coordinates() is None:
+            return False
+        return for_run(folder, self._study).holds(self._digest())
 
     def _digest(self) -> str:
         store, study = EnsembleStore(self._job.folder), self._study

@@ -28,7 +28,7 @@ from scalebridge.surrogates.chaos.transport import FEWEST_FOR_A_MAP, load_transp
 from scalebridge.surrogates.knowledge import realisations_for
 from scalebridge.surrogates.sensitivity import fewest_realisations
 
-_COPIES_DURING_FIT = 10
+_COPIES_DURING_FIT, _MOST_BYTES_BESIDE_WORKERS = 10, 2**27
 
 
 class Report(Protocol):
@@ -51,11 +51,11 @@ def upscale(study: Study, folder: Folder, options: RunOptions, make_report: Call
             f"the Sobol indices of {' and '.join(study.uncertain)} need at least {fewest} realisations, and some "
             f"hundreds to be precise, not {study.realisations}: raise realisations"
         )
-    most = _most_realisations(study)
 
     def require_room(layout: Layout) -> None:
-        needed = most * layout.row_bytes(layout.gathered) * _COPIES_DURING_FIT
-        require_memory(needed, f"fitting {most:,} realisations", "ask for fewer")
+        require_memory(
+            _fit_bytes(study, layout), f"fitting {_most_realisations(study):,} realisations", "ask for fewer"
+        )
 
     # One thread of BLAS rounds alike whoever else is at work, and is no slower on matrices this small.
     with composed_run(study, folder, options, require_room) as (planned, run), threadpool_limits(1):
@@ -68,6 +68,10 @@ def upscale(study: Study, folder: Folder, options: RunOptions, make_report: Call
 
 def _most_realisations(study: FittedStudy) -> int:
     return max(study.realisations, study.most_realisations if study.precision else 0)
+
+
+def _fit_bytes(study: FittedStudy, layout: Layout) -> int:
+    return _most_realisations(study) * layout.row_bytes(layout.gathered) * _COPIES_DURING_FIT
 
 
 def _solved_and_fitted(study: FittedStudy, planned: Cases, run: Run, report: Callable[[], Report] | None) -> Upscaling:
@@ -92,7 +96,8 @@ def _solved_and_fitted(study: FittedStudy, planned: Cases, run: Run, report: Cal
             report().draw_ahead(result_of([fit.posterior() for fit in fits]))
 
     # A user's model may change between runs, and its processes belong to the thread that Ctrl-C reaches.
-    if not planned.has_users_model:
+    # Nor is a large fit made beside the workers, whose memory was counted without it.
+    if not planned.has_users_model and _fit_bytes(study, planned.experiment.layout) < _MOST_BYTES_BESIDE_WORKERS:
         run.meanwhile(*(fit.posterior for fit in fits), draw_ahead)
     trials = Trials.of_cases(planned, run)
     run.release_workers()

@@ -72,8 +72,10 @@ class Workers:
 
     def fill(self, job: Job, realisations: int, progress: Progress | None) -> RunRecord:
         layout = job.experiment.layout
-        may_join_in = self._execution.workers is None and not (self.on_cluster or layout.singly or layout.isolated)
-        pool = self._here_at_first if may_join_in and layout.worker_bytes < _SMALL_BYTES else self._on_ray
+        is_ours_and_small = not (layout.singly or layout.isolated) and layout.worker_bytes < _SMALL_BYTES
+        # Nothing watches the driver for a hang.
+        is_left_to_us = self._execution.workers is None and not (self.on_cluster or self._execution.hang_after)
+        pool = self._here_at_first if is_ours_and_small and is_left_to_us else self._on_ray
         pool = in_process if self._execution.workers == 0 else pool
         return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
 
@@ -117,8 +119,8 @@ class Workers:
         count, waiting = self._execution.workers, deque(tasks)
         if not self.on_cluster and (count is None or job.beside):
             count = self.fitting(job.experiment)
-        stays = bool(own and count and count <= _MOST_WITH_THE_DRIVER)
-        with Assistant(waiting, own, stays, self.chores) as assistant:
+        stays = own is not None and 1 < (count or 0) <= _MOST_WITH_THE_DRIVER
+        with threadpool_limits(1), Assistant(waiting, own, stays, self.chores) as assistant:
             self._connect(self._execution.workers or usable_cores())
             from scalebridge.cluster.pool import ActorPool, dismiss
             from scalebridge.cluster.preflight import check_nodes

@@ -162,12 +162,7 @@ def _require_labelled(values: np.ndarray, choice: PhaseChoice, lossy: bool) -> N
     """After JPEG or interpolation, a label holds only part of its phase, and values just beside it the rest."""
     step = int((values.size / _SAMPLED_VOXELS) ** (1 / (values.ndim - 1))) + 1
     sample = values[(slice(None, None, step),) * (values.ndim - 1)]
-    # Most voxels repeat the one before them, and need not be looked up.
-    changed = sample[..., 1:][sample[..., 1:] != sample[..., :-1]]
-    if (
-        sample.dtype == bool
-        or len(levels := np.union1d(sample[..., 0], changed).astype(float)) <= len(choice.labels) + 1
-    ):
+    if sample.dtype == bool or len(levels := np.unique(sample).astype(float)) <= len(choice.labels) + 1:
         return
     distances, many = np.abs(levels[:, None] - np.array(choice.labels)).min(axis=1), len(levels) > _MOST_LISTED
     named = distances <= 1e-6 * np.abs(levels)

@@ -44,7 +44,8 @@ class Diffusion(Physics):
         """`fields`: for how many axes they are kept. A study's `source` gives its specimens."""
         self._cuts_faces, self.probe = cuts_faces, probes.of_darcy(darcy, None)
         self._darcy, self._fields, dimensions = darcy, bool(fields), len(shape)
-        self.chunk, self._footprint, self._source = voxel_chunk(shape), darcy.footprint(shape, voxel, fields), source
+        self.chunk, self._source = voxel_chunk(shape), source
+        self._footprint = darcy.footprint(shape, voxel, fields, cuts_faces)
         k = Output(
             dict.fromkeys(("row", "column") if darcy.boundary == "periodic" else ("axis",), dimensions),
             "1",

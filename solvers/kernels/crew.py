@@ -39,7 +39,11 @@ class Crew:
     def copy(self, values: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
         """By rows. Most of the time of a large copy is in taking its fresh memory, which threads do side by side."""
         target = np.empty(values.shape, values.dtype) if into is None else into
-        self.share(len(values), lambda start, stop: np.copyto(target[start:stop], values[start:stop], "unsafe"))
+
+        def rows(start: int, stop: int) -> None:
+            target[start:stop] = values[start:stop]
+
+        self.share(len(values), rows)
         return target
 
 

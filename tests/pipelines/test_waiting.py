@@ -46,6 +46,9 @@ def test_a_finished_run_is_read_unless_anything_that_it_follows_from_has_changed
     assert [is_fitted(), is_fitted()] == [True, False]
     next(path for path in (tmp_path / "ensemble.zarr/k/c").rglob("*") if path.is_file()).write_bytes(b"damaged")
     assert [is_fitted(), is_fitted()] == [True, False]
+    fits.clear()
+    scalebridge.upscale("porous", tmp_path, STUDY, progress=False, retry_failed=True)
+    assert fits
     assert is_fitted(distribution="realisations")
     assert is_fitted(realisations=8)
     assert results[-1].cases[0].realisations == 8
@@ -91,12 +94,35 @@ def test_fitting_and_drawing_beside_the_workers_changes_no_byte(tmp_path, fits):
         assert path.read_bytes() == (tmp_path / "beside/figures" / path.name).read_bytes()
 
 
-def test_an_error_of_the_drivers_own_solve_ends_the_job_and_one_of_a_chore_does_not():
+@pytest.mark.usefixtures("without_figures")
+def test_a_store_that_a_killed_driver_only_began_is_finished(tmp_path, monkeypatch):
+    def killed(*given, **named):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("scalebridge.ensemble.schema._sized", killed)
+        scalebridge.upscale("porous", tmp_path, STUDY, progress=False)
+    assert scalebridge.upscale("porous", tmp_path, STUDY, progress=False).run.solved == 12
+
+
+def test_the_assistant_passes_over_a_failed_chore_reports_a_failed_solve_and_ends_with_the_job():
     def broken():
         raise OSError("disk full")
 
-    done = threading.Event()
+    def pauses_until(event):
+        yield "receipt"
+        assert event.wait(30)
+        yield None
+
+    done, threads = threading.Event(), threading.active_count()
     with Assistant(deque(), None, False, deque([broken, done.set])) as assistant:
-        assert list(assistant.beside(each or done.wait(10) for each in ("receipt", None))) == ["receipt", True]
-    with Assistant(deque(["task"]), broken, True, deque()) as assistant, pytest.raises(OSError, match="disk full"):
-        list(assistant.beside(iter(lambda: None, 0)))
+        assert list(assistant.beside(pauses_until(done))) == ["receipt"]
+
+    tried = threading.Event()
+    failing = Assistant(deque(["task"]), lambda: tried.set() or broken(), True, deque())
+    with failing, pytest.raises(OSError, match="disk full"):
+        list(failing.beside(pauses_until(tried)))
+
+    with pytest.raises(OSError, match="disk full"), Assistant(deque(), None, False, deque()):
+        broken()
+    assert threading.active_count() <= threads

@@ -85,7 +85,7 @@ class GridOperator:
 
         That fails where an odd period puts two side by side, and where a sweep's rounding outweighs the weakest faces.
         """
-        odd = ((self.ghosts[:, 0] ^ self.ghosts[:, 1]) & 1).any()
+        odd = np.count_nonzero((self.ghosts[:, 0] ^ self.ghosts[:, 1]) & 1)
         return not odd and self.contrast <= _LARGEST_CONTRAST_IN_A_SWEEP
 
     def of_red_cells(self, crew: Crew) -> Self:

@@ -20,8 +20,8 @@ _DROP = np.int32(2**30)
 _TIGHTEST = 1e-6
 
 
-def suits(voxels: int, boundary: str, contrast: float, tolerance: float) -> bool:
-    return voxels >= FEWEST_VOXELS and boundary == "sealed" and contrast < FRAGILE_CONTRAST and tolerance >= _TIGHTEST
+def suits(boundary: str, contrast: float, tolerance: float) -> bool:
+    return boundary == "sealed" and contrast < FRAGILE_CONTRAST and tolerance >= _TIGHTEST
 
 
 @dataclass(frozen=True)

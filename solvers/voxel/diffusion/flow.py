@@ -58,8 +58,10 @@ class Darcy:
         """A channel that winds only diagonally gives a tensor that is singular up to this share."""
         return min(10 * self.solver.tolerance, 0.01 / self.contrast)
 
-    def footprint(self, shape: tuple[int, ...], voxel: Sequence[float] | None = None, fields: int = 0) -> Footprint:
-        return Footprint(shape, voxel or (1.0,), self.permeabilities, self.boundary, self.solver, fields)
+    def footprint(
+        self, shape: tuple[int, ...], voxel: Sequence[float] | None = None, fields: int = 0, cut: bool = False
+    ) -> Footprint:
+        return Footprint(shape, voxel or (1.0,), self.permeabilities, self.boundary, self.solver, fields, cut)
 
     def solve(
         self,
@@ -72,10 +74,7 @@ class Darcy:
         axes = flow_axes(image, axes, self.boundary != "sealed")
         found: dict[int, Along] = {}
         with Crew.for_voxels(image.labels.size, self.solver.threads) as crew:
-            if (
-                not (start or isinstance(image, CutImage))
-                and self.footprint(image.shape, image.edges, fields).is_compact
-            ):
+            if not start and self.footprint(image.shape, image.edges, fields, isinstance(image, CutImage)).is_compact:
                 found = {axis: along for axis in axes if (along := self._compactly(image, axis, crew))}
             if left := [axis for axis in axes if axis not in found]:
                 found |= self._along(image, left, fields, start, crew)

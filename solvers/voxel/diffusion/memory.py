@@ -38,11 +38,15 @@ class Footprint:
     solver: SolverChoice
     fields: int
     """For how many axes they are kept."""
+    cut: bool = False
+    """The images are `CutImage`s."""
 
     @property
     def is_compact(self) -> bool:
-        plain = self.solver.backend == "auto" and not self.fields
-        return plain and compact.suits(prod(self.shape), self.boundary, self._contrast, self.solver.tolerance)
+        if prod(self.shape) < compact.FEWEST_VOXELS:
+            return False
+        plain = self.solver.backend == "auto" and not (self.fields or self.cut)
+        return plain and compact.suits(self.boundary, self._contrast, self.solver.tolerance)
 
     @property
     def _permeable(self) -> set[float]:

@@ -216,12 +216,9 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None, drop: np.number
         cells = _columns(np.concatenate([low - stride, high + stride]), np.concatenate([low, high]))
         fixed = _fixed_faces(grid, axis, cells)
 
-    guess = (
-        np.broadcast_to(_linear(count, grid.boundary, grid.ndim - 1 - axis) * drop, grid.shape)
-        if guess is None
-        else guess
+    pressure = grid.flat(
+        _linear(grid.shape, axis, grid.boundary, drop) if guess is None else guess, type(drop), grid.crew
     )
-    pressure = grid.flat(guess, type(drop), grid.crew)
     active = np.zeros(grid.size, np.uint8)
     grid.crew.share(grid.size, _rest, piece, Reach(reach.spanning, reach.level * drop), pressure, active)
     mirrors = np.concatenate(ghosts)
@@ -237,9 +234,10 @@ def _fixed_faces(grid: Grid, axis: int, cells: np.ndarray) -> FixedFaces:
 
 
 @lru_cache(maxsize=16)
-def _linear(count: int, boundary: str, later_axes: int) -> np.ndarray:
-    cells = np.arange(count).reshape(-1, *[1] * later_axes)
-    return 1 - ((cells + 1) / (count + 1) if boundary == "brownian" else (cells + 0.5) / count)
+def _linear(shape: tuple[int, ...], axis: int, boundary: str, drop: np.number) -> np.ndarray:
+    cells, count = np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)), shape[axis]
+    place = (cells + 1) / (count + 1) if boundary == "brownian" else (cells + 0.5) / count
+    return np.broadcast_to((1 - place) * drop, shape)
 
 
 def _wrap(
