@@ -205,7 +205,7 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None, drop: np.number
         elif side != axis:
             _wrap(grid, side, *grid.set_ends(side, "periodic"), edges, ghosts)
     low, high = grid.set_ends(axis, grid.boundary)
-    stride, count = grid.strides[axis], grid.shape[axis]
+    stride = grid.strides[axis]
     cluster = clusters(np.concatenate([each.pairs for each in edges]), len(grid.pieces.sizes))
     if grid.boundary == "periodic":
         reach = around_period(cluster, piece[low], piece[high])
