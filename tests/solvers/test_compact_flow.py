@@ -50,13 +50,17 @@ def test_phases_masks_and_uneven_voxels_give_what_double_precision_does(compact_
     assert all(compact_answers)
 
 
-def test_where_rounding_would_spoil_the_tolerance_it_gives_way_to_double_precision(compact_answers):
-    """A wide, dead-end room on one long and thin channel."""
-    pores = np.zeros((600_000, 3), bool)
-    pores[:, 0] = pores[:9, :] = True
-    k = Darcy("sealed", SolverChoice(tolerance=1e-6)).solve(VoxelImage.binary(np.tile(pores, (2, 1))), [0]).k[0, 0]
-    assert compact_answers == [None]
-    assert k == pytest.approx(1 / 3, rel=2e-5)
+@pytest.mark.parametrize(
+    ("edge", "tolerance", "is_compact"), [(257, 1e-4, True), (513, 1e-4, True), (901, 1e-6, False), (1301, 1e-4, False)]
+)
+def test_a_winding_channel_is_within_its_stated_error_and_a_long_one_gives_way_to_double_precision(
+    compact_answers, edge, tolerance, is_compact
+):
+    pores = np.zeros((edge, edge), bool)
+    pores[1::2] = pores[::4, 0] = pores[2::4, -1] = True
+    found = Darcy("sealed", SolverChoice(tolerance=tolerance)).solve(VoxelImage.binary(pores), [0])
+    assert abs(found.k[0, 0] * pores.sum() - 1) <= found.error[0] <= tolerance
+    assert bool(compact_answers[0]) == is_compact
 
 
 @pytest.mark.parametrize("boundary", ["sealed", "periodic"])

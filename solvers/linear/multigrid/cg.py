@@ -29,6 +29,8 @@ _MOST_ITERATIONS = 500
 _ROUNDING = 1e-15
 # Rounding adds a sixth to a face's squared difference. An iteration leaves some more, and a cell has three faces.
 _NOISE_OF_A_WHOLE_NUMBER = 2.0
+# Steps below that noise round to nothing. Along a winding channel they stall with twenty times as much still to go.
+_SAFETY_AT_THE_NOISE = 1000.0
 # The estimate extrapolates the convergence so far, which tends to slow down: most of all at high contrast, where
 # the errors within the better phase go first, and fast.
 _SAFETY = 30.0
@@ -106,10 +108,9 @@ class GridSolver:
         """One try in single precision, which may miss the tolerance. `start` may hold int32, which saves memory."""
         noise = _NOISE_OF_A_WHOLE_NUMBER * np.count_nonzero(operator.stencil.active) if start.dtype == np.int32 else 0.0
         safety = _SAFETY if operator.contrast < FRAGILE_CONTRAST else _SAFETY_AT_HIGH_CONTRAST
-        outcome = _Iteration(start, fixed, Multigrid(operator, self.threads)).run(
+        return _Iteration(start, fixed, Multigrid(operator, self.threads)).run(
             _Goal(self.tolerance, safety, False, noise)
         )
-        return outcome._replace(error=outcome.error + (noise and noise / outcome.dissipation))
 
     def _estimated(self, system: GridSystem, operator: GridOperator) -> Outcome:
         single = self.estimate(system.start, system.fixed, operator)
@@ -215,9 +216,10 @@ def _iterate(
         # A step this small is rounding error: the start was exact.
         exact = done > 0 and drops[done] <= _ROUNDING * dissipation + goal.noise
         error = 0.0 if exact else goal.safety * _estimate(drops, done) / dissipation
+        error += _SAFETY_AT_THE_NOISE * goal.noise / dissipation if goal.noise else 0.0
         if not dissipation <= previous * (1 + goal.tolerance):
             return Outcome(dissipation, np.inf, done, 0.0)
-        if (error <= goal.tolerance and done > last.iterations) or done == len(drops) - 1 or drops[0]:
+        if ((error <= goal.tolerance or exact) and done > last.iterations) or done == len(drops) - 1 or drops[0]:
             return Outcome(dissipation, error, done, curvature)
         previous = dissipation
 

@@ -17,7 +17,7 @@ from scalebridge.solvers.voxel.diffusion.system import AxisFlow, pose
 
 FEWEST_VOXELS = 2**18
 _DROP = np.int32(2**30)
-_TIGHTEST = 1e-6
+_TIGHTEST, _ROUNDING_OF_SUMS = 1e-6, 1e-9
 
 
 def suits(boundary: str, contrast: float, tolerance: float) -> bool:
@@ -53,7 +53,9 @@ class CompactFlow:
         dissipation, error, iterations, _ = solver.estimate(self.start, self.fixed, self.operator)
         if not error <= solver.tolerance:
             return None
-        return Along(self.permeability * dissipation, self.connected, max(error, self.rounding), iterations)
+        return Along(
+            self.permeability * dissipation, self.connected, max(error, self.rounding, _ROUNDING_OF_SUMS), iterations
+        )
 
 
 def _conductances_into(flow: AxisFlow) -> np.ndarray:
