@@ -14,7 +14,7 @@ from scalebridge.configs.learning import Training
 from scalebridge.pipelines.kinds import KINDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOW_PAGES = ("clusters", "concrete", "stiffness", "stokes")
+SLOW_PAGES = ("clusters", "concrete", "porous", "stiffness", "stokes")
 
 
 def examples(text):
