@@ -9,7 +9,7 @@ from scalebridge.solvers.voxel.diffusion.memory import Footprint
 from scalebridge.solvers.voxel.stokes.faces import axis_order
 
 # Bytes, fitted from above to the peaks of real, thin and uneven images.
-_CELL, _COMPONENT, _EARLIER_ENTRY, _FIELD_ENTRY, _END_FACE = 32, 20, 4, 9, 80
+_CELL, _COMPONENT, _EARLIER_ENTRY, _FIELD_ENTRY, _END_FACE = 38, 20, 4, 9, 80
 _DOUBLE, _MORE_LEVELS = 30, 12
 # Pieces end at throats, so they are more than those of diffusion, which are the ones counted.
 _MORE_PIECES = 4
