@@ -1,50 +1,79 @@
-"""What the driver does on a second thread while its first one starts and feeds the workers."""
+"""What the driver does on other threads, while its first one starts and feeds the workers, or only waits."""
 
+import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from queue import SimpleQueue
 from typing import Self
 
 from threadpoolctl import threadpool_limits
 
 from scalebridge.ensemble.marks import Task
-from scalebridge.ensemble.worker import ChunkWorker, Receipt
+from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
 
 Chore = Callable[[], object]
 """Work that the driver will need later, and that keeps its result. Called again then, it raises any error."""
 
+# A thread that comes back from a kernel waits this long for one that runs Python. The usual is 5 ms.
+_SWITCH_SECONDS = 1e-4
 
-class Assistant:
-    """It takes tasks from the workers' queue, and from their first receipt on it does the chores first.
 
-    Without `solver` it does only chores. Unless it `stays`, it leaves the tasks to the workers from then on.
+class Assistants:
+    """`solving` threads take tasks from the workers' queue. The first one does the chores before any task.
+
+    Chores import libraries, so they wait for a receipt: by then the solves have imported theirs, and a private Ray,
+    which moves the home folder while it starts, has put it back.
     """
 
-    def __init__(
-        self, waiting: deque[Task], solver: Callable[[], ChunkWorker] | None, stays: bool, chores: deque[Chore]
-    ) -> None:
-        self._waiting, self._solver, self._stays, self._chores = waiting, solver, stays, chores
+    def __init__(self, job: Job, waiting: deque[Task], solving: int, chores: deque[Chore]) -> None:
+        self._job, self._waiting, self._solving, self._chores = job, waiting, solving, chores
         self._outcomes: SimpleQueue[Receipt | BaseException] = SimpleQueue()
-        self._has_begun, self._workers_heard, self._dismissed = threading.Event(), threading.Event(), False
-        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._may_do_chores, self._dismissed = threading.Event(), False
+        self._has_begun, self._preparing, self._in_chore = threading.Semaphore(0), threading.Lock(), threading.Lock()
+        self._threads = [threading.Thread(target=self._work, args=[rank], daemon=True) for rank in range(solving or 1)]
+        self._all_have_begun = threading.Event()
 
     def __enter__(self) -> Self:
         """The caller holds BLAS to one thread meanwhile."""
-        self._thread.start()
-        self._has_begun.wait()
+        self._usual_switch = sys.getswitchinterval()
+        for thread in self._threads:
+            thread.start()
+            self._has_begun.acquire()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self._all_have_begun.set()
         return self
 
     def __exit__(self, kind: type | None, *error: object) -> None:
-        """Ctrl-C does not wait for it: it can write nothing once the folder's claim has ended."""
+        """Ctrl-C does not wait for them: they can write nothing once the folder's claim has ended."""
+        sys.setswitchinterval(self._usual_switch)
         self._dismiss(wait=kind is not KeyboardInterrupt)
 
-    def beside(self, receipts: Iterator[Receipt | None]) -> Iterator[Receipt]:
-        """The workers' receipts, with its own among them. None is a pause, in which the workers had nothing to tell."""
+    def receipt(self) -> Receipt:
+        """Their next one, while no workers are there."""
+        receipt = self._outcome()
+        self._may_do_chores.set()
+        return receipt
+
+    def make_way(self) -> None:
+        """For workers to start: one thread at most goes on solving, and chores wait again."""
+        self._solving = min(self._solving, 1)
+        self._may_do_chores.clear()
+        with self._in_chore:
+            pass
+
+    def beside(self, receipts: Iterator[Receipt | None], stay: bool) -> Iterator[Receipt]:
+        """The workers' receipts, with their own among them. None is a pause, in which the workers had nothing to tell.
+
+        Unless they `stay`, they leave the tasks to the workers from their first receipt on.
+        """
         for receipt in receipts:
             if receipt:
-                self._workers_heard.set()
+                self._solving *= stay
+                self._may_do_chores.set()
                 yield receipt
             yield from self._finished()
         self._dismiss(wait=True)
@@ -52,43 +81,56 @@ class Assistant:
 
     def _dismiss(self, wait: bool) -> None:
         self._dismissed = True
-        self._workers_heard.set()
-        if wait:
-            self._thread.join()
+        self._may_do_chores.set()
+        for thread in self._threads * wait:
+            thread.join()
+
+    def _outcome(self) -> Receipt:
+        if isinstance(outcome := self._outcomes.get(), BaseException):
+            raise outcome
+        return outcome
 
     def _finished(self) -> Iterator[Receipt]:
         while not self._outcomes.empty():
-            if isinstance(outcome := self._outcomes.get(), BaseException):
-                raise outcome
-            yield outcome
+            yield self._outcome()
 
-    def _work(self) -> None:
+    def _work(self, rank: int) -> None:
         try:
             try:
                 # With OpenMP each thread has a limit of its own. Listing the libraries while one loads can deadlock.
                 threadpool_limits(1)
             finally:
-                self._has_begun.set()
-            while not self._dismissed and self._step():
-                pass
+                self._has_begun.release()
+            self._all_have_begun.wait()
+            own = cache(self._prepared)
+            while not self._dismissed:
+                if rank == 0 and self._did_a_chore():
+                    continue
+                if rank < self._solving and (task := take(self._waiting)):
+                    self._outcomes.put(own().run_now(task))
+                elif rank or not self._chores:
+                    return
+                else:
+                    self._may_do_chores.wait()
         except BaseException as error:
             self._outcomes.put(error)
 
-    def _step(self) -> bool:
-        # Chores wait, since they import libraries, and a private Ray moves the home folder while it starts.
-        heard = self._workers_heard.is_set()
-        if heard and self._chores:
+    def _prepared(self) -> ChunkWorker:
+        """In turn, so that the later one finds what can be shared. Waiting for the other is not timed as solving."""
+        with self._preparing:
+            return ChunkWorker(self._job, time.thread_time)
+
+    def _did_a_chore(self) -> bool:
+        with self._in_chore:
+            if not (self._chores and self._may_do_chores.is_set()):
+                return False
             with suppress(Exception):
                 self._chores.popleft()()
-        elif self._solver and (self._stays or not heard) and (task := take(self._waiting)):
-            self._outcomes.put(self._solver().run_now(task))
-        else:
-            return not heard and self._workers_heard.wait()
-        return True
+            return True
 
 
 def take(waiting: deque[Task]) -> Task | None:
-    """Two threads share the queue, so looking first would not do."""
+    """Several threads share the queue, so looking first would not do."""
     with suppress(IndexError):
         return waiting.popleft()
     return None

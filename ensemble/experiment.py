@@ -71,6 +71,8 @@ class Layout:
     """Where each case has a set-up of its own, and a store may hold others too: those to solve, one after another."""
     seconds: float = 0.0
     """A guess of one realisation's time. With it, a long job starts its workers before any has been timed."""
+    threaded: bool = False
+    """Two threads of one process may each prepare it, and solve side by side."""
 
     @property
     def cases(self) -> int:

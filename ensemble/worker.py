@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,9 +51,10 @@ def require_shared_folder(folder: Folder, driver: str) -> None:
 
 
 class ChunkWorker:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, clock: Callable[[], float] = time.perf_counter) -> None:
+        """`clock` times the solves."""
         require_shared_folder(job.folder, job.driver)
-        self._job = job
+        self._job, self._clock = job, clock
         self._store = job.store()
         self._layout = job.experiment.layout
         self._supervisor = Supervisor(job.experiment)
@@ -79,7 +80,7 @@ class ChunkWorker:
             failures = {number: text for number, text in mark.failures.items() if number not in task.retried}
             numbers = [number for number in task.retried if number in mark.failures] + numbers[mark.rows :]
 
-        solving = time.perf_counter()
+        reading, solving = time.perf_counter() - started, self._clock()
         new_failures: dict[int, str] = {}
         if self._layout.isolated or task.isolated:
             if (outcomes := self._supervisor.solve(task.case, numbers, task.patience)) is None:
@@ -94,9 +95,9 @@ class ChunkWorker:
             together = 1 if self._layout.singly else self._layout.chunk
             for start in range(0, len(numbers), together):
                 new_failures |= self._fill(task.case, numbers[start : start + together], values, first)
-        solve_seconds = time.perf_counter() - solving
+        solve_seconds, writing = self._clock() - solving, time.perf_counter()
         self._write(task, values, failures | new_failures)
-        write_seconds = time.perf_counter() - started - solve_seconds
+        write_seconds = reading + time.perf_counter() - writing
         return Receipt(task, len(new_failures), next(iter(new_failures.values()), ""), solve_seconds, write_seconds)
 
     def run_now(self, task: Task) -> Receipt:

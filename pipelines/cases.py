@@ -117,5 +117,6 @@ def _joint_layout(cases: Sequence[RunCase], names: Sequence[str]) -> Layout:
         case_dimension=SWEEP_DIMENSION,
         coordinates={SWEEP_DIMENSION: names, **first["coordinates"]},
         worker_bytes=max(each.worker_bytes for each in layouts),
+        threaded=all(each.threaded for each in layouts),
         wanted=tuple(case.stored for case in cases),
     )

@@ -71,4 +71,5 @@ def layout_of(microstructure: Microstructure, physics: Physics, uncertain: Uncer
         physics.singly,
         physics.isolated,
         seconds=physics.seconds,
+        threaded=physics.threaded,
     )

@@ -1,19 +1,19 @@
 """Who solves a command's chunks: the caller itself, a private Ray on this machine, or a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, partial
-from statistics import fmean
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from scalebridge.cluster.runtime import already_connected, cluster_address, cluster_cores, ray_runtime
 from scalebridge.configs.base import Execution
-from scalebridge.ensemble.assistant import Assistant, Chore
+from scalebridge.ensemble.assistant import Assistants, Chore
 from scalebridge.ensemble.experiment import Experiment
+from scalebridge.ensemble.forecast import Forecast
 from scalebridge.ensemble.locations import open_folder
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.provenance import build, fingerprint
@@ -21,11 +21,13 @@ from scalebridge.ensemble.resources import INTERPRETER_BYTES, require_memory, us
 from scalebridge.ensemble.runner import Progress, RunRecord, in_process, run_ensemble
 from scalebridge.ensemble.schema import StoreSettings, prepare_store
 from scalebridge.ensemble.store import EnsembleStore
-from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
+from scalebridge.ensemble.worker import Job, Receipt
 
 _RAY_BYTES = 2**29
-# A first actor is ready in about three seconds, so less work than this ends sooner without one.
-_RAY_SECONDS = 4.0
+# What starting and ending it adds to the wait.
+_RAY_SECONDS = 3.0
+# Threads take turns at the Python between the kernels.
+_MOST_THREADS = 2
 # With more workers than this, the driver is kept free to feed them.
 _MOST_WITH_THE_DRIVER = 8
 # The tasks of a job that needs less memory are short enough to try one.
@@ -75,8 +77,10 @@ class Workers:
         is_ours_and_small = not (layout.singly or layout.isolated) and layout.worker_bytes < _SMALL_BYTES
         # Nothing watches the driver for a hang.
         is_left_to_us = self._execution.workers is None and not (self.on_cluster or self._execution.hang_after)
-        pool = self._here_at_first if is_ours_and_small and is_left_to_us else self._on_ray
-        pool = in_process if self._execution.workers == 0 else pool
+        cores = self.fitting(job.experiment)
+        threads = min(cores, _MOST_THREADS if layout.threaded else 1) * (is_ours_and_small and is_left_to_us)
+        is_alone = self._execution.workers == 0 or threads == cores == 1
+        pool = in_process if is_alone else partial(self._shared, threads, cores)
         return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
 
     def fill_beside(
@@ -98,42 +102,36 @@ class Workers:
     def _connect(self, local_cores: int) -> None:
         self._runtime.enter_context(ray_runtime(self._address, local_cores))
 
-    def _here_at_first(self, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
-        """In the caller, alone for as long as Ray would cost more than it saves."""
-        waiting, paces, alone = deque(tasks), list[float](), self.fitting(job.experiment) == 1
-        left, own = sum(task.solves for task in tasks), cache(partial(ChunkWorker, job))
-        with threadpool_limits(1):
-            while waiting:
-                # The first task also loads the kernels.
-                pace = fmean(paces[1:] or [job.experiment.layout.seconds])
-                if not alone and (self._spare or left * pace > _RAY_SECONDS):
-                    yield from self._on_ray(job, waiting, own)
-                    return
-                yield (receipt := own().run_now(waiting.popleft()))
-                left -= receipt.task.solves
-                paces.append(receipt.solve_seconds / receipt.task.solves)
+    def _shared(self, threads: int, cores: int, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+        """Among so many threads of the caller, for as long as Ray would cost more than its `cores` save."""
+        waiting = deque(tasks)
+        forecast = Forecast(sum(task.solves for task in tasks), job.experiment.layout.seconds, threads)
+        with threadpool_limits(1), Assistants(job, waiting, threads, self.chores) as assistants:
+            while threads and forecast.left and not self._spare:
+                if waiting and forecast.saved_by(cores) > _RAY_SECONDS:
+                    break
+                yield (receipt := assistants.receipt())
+                forecast.count(receipt)
+            if forecast.left:
+                assistants.make_way()
+                stay = threads > 0 and cores <= _MOST_WITH_THE_DRIVER
+                with closing(self._on_ray(job, waiting, cores - stay)) as receipts:
+                    yield from assistants.beside(receipts, stay)
 
-    def _on_ray(
-        self, job: Job, tasks: Sequence[Task], own: Callable[[], ChunkWorker] | None = None
-    ) -> Generator[Receipt, None, None]:
-        count, waiting = self._execution.workers, deque(tasks)
-        if not self.on_cluster and (count is None or job.beside):
-            count = self.fitting(job.experiment)
-        stays = own is not None and 1 < (count or 0) <= _MOST_WITH_THE_DRIVER
-        with threadpool_limits(1), Assistant(waiting, own, stays, self.chores) as assistant:
-            self._connect(self._execution.workers or usable_cores())
-            from scalebridge.cluster.pool import ActorPool, dismiss
-            from scalebridge.cluster.preflight import check_nodes
+    def _on_ray(self, job: Job, waiting: deque[Task], fitting: int) -> Generator[Receipt | None, None, None]:
+        """`fitting` actors have room on this machine."""
+        self._connect(self._execution.workers or usable_cores())
+        from scalebridge.cluster.pool import ActorPool, dismiss
+        from scalebridge.cluster.preflight import check_nodes
 
-            actors = count and count - stays
-            if not self.on_cluster:
-                self._spare[:], surplus = self._spare[:actors], self._spare[actors:]
-                dismiss(surplus)
-            elif not self._spare:
-                check_nodes(job.folder, job.driver)
-            pool = ActorPool(job, waiting, actors, self._execution.hang_after, self._spare)
-            with closing(pool.receipts()) as receipts:
-                yield from assistant.beside(receipts)
+        actors = self._execution.workers
+        if not self.on_cluster:
+            actors = fitting if actors is None or job.beside else actors
+            self._spare[:], surplus = self._spare[:actors], self._spare[actors:]
+            dismiss(surplus)
+        elif not self._spare:
+            check_nodes(job.folder, job.driver)
+        yield from ActorPool(job, waiting, actors, self._execution.hang_after, self._spare).receipts()
 
 
 def _bytes_of(experiment: Experiment) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scalebridge.configs.base import Study
+from scalebridge.configs.concrete import Mesh
 from scalebridge.ensemble.errors import memory_errors
 from scalebridge.ensemble.experiment import Arrays, Layout, Solve
 from scalebridge.errors import InputError
@@ -43,7 +44,7 @@ class TrialExperiment:
         }
         needed = scan_bytes + int(plan.growth * (own.worker_bytes - scan_bytes))
         names = [_in_words(trial, study.study) for trial in trials]
-        layout = Layout(outputs, 1, "trial", {"trial": names}, needed, uneven=True)
+        layout = Layout(outputs, 1, "trial", {"trial": names}, needed, uneven=True, threaded=own.threaded)
         return cls(study, trials, int(np.clip(own.chunk // _PARTS_OF_A_CHUNK, 1, _MOST_TOGETHER)), layout)
 
     def prepare(self) -> Solve:
@@ -83,9 +84,15 @@ def _in_words(trial: Trial, study: Study) -> str:
     return ", ".join([f"{trial.specimens} specimens", *changes, *["another mesh seed"] * trial.reseeded])
 
 
+class _RoughMesh(Mesh):
+    """The first attempt at a mesh is usually this close, and its nodes are then within 2 % of their spacing."""
+
+    tolerance = 0.05
+
+
 def _reseeded(study: Study, repeat: int) -> Study:
     mesh = dict(study)["lattice"]
-    return study.model_copy(update={"lattice": mesh.model_copy(update={"seed": mesh.seed + 1 + repeat})})
+    return study.model_copy(update={"lattice": _RoughMesh.model_construct(bars=mesh.bars, seed=mesh.seed + 1 + repeat)})
 
 
 def _solve_for(specimens: Specimens, physics: Physics) -> Callable[[Sequence[Any]], Arrays]:

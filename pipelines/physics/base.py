@@ -19,6 +19,7 @@ Solve = Callable[[Sequence[Any]], Arrays]
 
 _VOXELS_IN_A_CHUNK = 2**19
 _LARGEST_CHUNK = 128
+_FEWEST_VOXELS_FOR_THREADS = 2**12
 _LARGEST_PICTURE = 512
 
 
@@ -43,7 +44,9 @@ class Physics:
     """Specimens that are worth one task: from a fraction of a second to a few seconds of work."""
     worker_bytes = 0
     seconds = 0.0
-    """A guess for one specimen. Worth giving if `prepare` is slow, and may run on any thread."""
+    """A guess for one specimen. Worth giving if `prepare` is slow."""
+    threaded = True
+    """Two threads may solve side by side, each with a physics of its own."""
     time_limit = 0.0
     singly = False
     isolated = False
@@ -95,6 +98,11 @@ def one_by_one(measure: Callable[[Any], Values]) -> Solve:
 def in_batches(solve: Solve, size: int, draw: Callable[[Any], Any], numbers: Sequence[Any]) -> Arrays:
     parts = [solve([draw(each) for each in numbers[first : first + size]]) for first in range(0, len(numbers), size)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def pays_threads(shape: tuple[int, ...]) -> bool:
+    """A smaller specimen is mostly Python, for which two threads only get in each other's way."""
+    return prod(shape) >= _FEWEST_VOXELS_FOR_THREADS
 
 
 def voxel_chunk(shape: tuple[int, ...]) -> int:

@@ -14,7 +14,15 @@ from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.geometry.shapes import ObstacleCell
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Physics, Solve, Values, one_by_one, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import (
+    Physics,
+    Solve,
+    Values,
+    one_by_one,
+    pays_threads,
+    voxel_chunk,
+    voxel_picture,
+)
 from scalebridge.pipelines.physics.flow_memory import bytes_for, require_room
 from scalebridge.readers.segmentation import properties_of
 from scalebridge.solvers.linear.choice import SolverChoice
@@ -45,6 +53,7 @@ class Diffusion(Physics):
         self._cuts_faces, self.probe = cuts_faces, probes.of_darcy(darcy, None)
         self._darcy, self._fields, dimensions = darcy, bool(fields), len(shape)
         self.chunk, self._source = voxel_chunk(shape), source
+        self.threaded = darcy.solver.is_threadsafe and pays_threads(shape)
         self._footprint = darcy.footprint(shape, voxel, fields, cuts_faces)
         k = Output(
             dict.fromkeys(("row", "column") if darcy.boundary == "periodic" else ("axis",), dimensions),
@@ -95,7 +104,7 @@ class NetworkDiffusion(Diffusion):
 
     def __init__(self, darcy: Darcy, source: Microstructure, surrogate: "Surrogate") -> None:
         super().__init__(darcy, source.largest, None, source=source)
-        self._surrogate = surrogate
+        self._surrogate, self.threaded = surrogate, False
         self.outputs = {
             **self.outputs,
             "lower": Output({"axis": 2}, "1", "lower bound on the diagonal of k", is_note=True),

@@ -10,7 +10,7 @@ from scalebridge.ensemble.experiment import Arrays, Output
 from scalebridge.geometry.image import Voxelisable
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import Physics, Values, pays_threads, voxel_chunk, voxel_picture
 from scalebridge.pipelines.physics.flow_memory import bytes_for
 from scalebridge.solvers.voxel.resolution import probes
 from scalebridge.solvers.voxel.stokes.flow import Stokes
@@ -25,6 +25,7 @@ class StokesPhysics(Physics):
         self._law, self._source = Stokes(study.conditions, study.tolerance), microstructure
         shape, scan = microstructure.largest, study.image and microstructure.material()
         self.chunk, self.probe = voxel_chunk(shape), probes.of_stokes(self._law, None)
+        self.threaded = pays_threads(shape)
         self._metres = scan.metres if scan else (study.voxel_size,) * len(shape)
         self.outputs = {
             "k": Output(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property, lru_cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,10 @@ _BYTES_PER_BAR, _BYTES_PER_BAR_AND_LOAD, _BYTES_PER_PLASTIC_BAR = 2_500, 100, 4_
 _COST_OF_AN_INCREMENT = 10
 _SECONDS_PER_BAR = 2.5e-8
 _POOR_BALANCE = 0.02
-# The study's own, and the two of a repeat of its error budget.
-_shared_lattice = lru_cache(maxsize=3)(build_lattice)
-_shared_cutter = lru_cache(maxsize=1)(Cutter)
+# The study's own, and those of two repeats of its error budget.
+_shared_lattice = lru_cache(maxsize=5)(build_lattice)
+# It works in an array of its own, so each thread has one.
+_shared_cutter = lru_cache(maxsize=2)(lambda lattice, thread: Cutter(lattice))
 
 
 class TrussPhysics(Physics):
@@ -57,12 +59,17 @@ class TrussPhysics(Physics):
         self.phase_moduli = np.array([own[0], *own] if own else [study.bar_modulus.matrix, study.bar_modulus.inclusion])
 
     @property
+    def threaded(self) -> bool:  # type: ignore[override]
+        return self._solver().is_threadsafe
+
+    @property
     def lattice(self) -> Lattice:
-        return _shared_lattice(self._study.edge, self._study.lattice.bars, self._study.lattice.seed)
+        mesh = self._study.lattice
+        return _shared_lattice(self._study.edge, mesh.bars, mesh.seed, mesh.tolerance)
 
     @property
     def _cutter(self) -> Cutter:
-        return _shared_cutter(self.lattice)
+        return _shared_cutter(self.lattice, get_ident())
 
     def moduli(self, specimen: Voxelisable) -> np.ndarray:
         """(bars,) Young's moduli."""

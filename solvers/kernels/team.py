@@ -70,7 +70,7 @@ def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible
     """
     team = np.zeros(64, np.int64)
     team[_SIZE] = size
-    if size == 1 and not interruptible:
+    if size == 1 and not (interruptible and threading.current_thread() is threading.main_thread()):
         return work(team, 0, *arguments)
     results: dict[int, Any] = {}
     errors: list[BaseException] = []

@@ -9,7 +9,6 @@ from scipy import sparse
 from scalebridge.solvers.lattice.nodes import cube_nodes
 from scalebridge.solvers.lattice.voronoi import facets
 
-_BAR_COUNT_TOLERANCE = 0.01
 _ATTEMPTS = 12
 
 
@@ -67,14 +66,14 @@ def compatibility_matrix(bars: np.ndarray, directions: np.ndarray, free: int) ->
     return sparse.csr_array((values[inside], indices), shape=(len(bars), 3 * free))
 
 
-def build_lattice(edge: float, bars: int, seed: int = 0) -> Lattice:
-    """A lattice within 1 % of `bars` bars. Below a few thousand bars, the closest of several attempts."""
+def build_lattice(edge: float, bars: int, seed: int = 0, tolerance: float = 0.01) -> Lattice:
+    """A lattice with `bars` bars, to within the tolerance. Of a few thousand, the closest of several attempts."""
     divisions = _expected_divisions(bars)
     attempts = []
     for attempt in range(_ATTEMPTS):
         attempts.append(_lattice_with_spacing(edge, 1 / divisions, np.random.default_rng([seed, attempt])))
         ratio = bars / len(attempts[-1].bars)
-        if abs(1 / ratio - 1) <= _BAR_COUNT_TOLERANCE:
+        if abs(1 / ratio - 1) <= tolerance:
             break
         divisions *= ratio ** (1 / 3)
     return min(attempts, key=lambda lattice: abs(len(lattice.bars) - bars))

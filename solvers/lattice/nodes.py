@@ -38,10 +38,10 @@ def cube_nodes(spacing: float, rng: np.random.Generator) -> np.ndarray:
     # A wall's points farthest from its own nodes are their Voronoi vertices: no inner node may come closer.
     vertices = np.concatenate(holes)
     clearance = KDTree(boundary).query(vertices)[0]
-    intruders = KDTree(darts, leafsize=256, balanced_tree=False, compact_nodes=False).query_ball_point(
-        vertices, clearance * (1 + 1e-9)
-    )
-    darts = np.delete(darts, np.fromiter(itertools.chain.from_iterable(intruders), int), axis=0)
+    near = np.flatnonzero(((darts < (reach := 1.001 * clearance.max())) | (darts > 1 - reach)).any(axis=1))
+    tree = KDTree(darts[near], leafsize=64, balanced_tree=False, compact_nodes=False)
+    intruders = itertools.chain.from_iterable(tree.query_ball_point(vertices, clearance * (1 + 1e-9)))
+    darts = np.delete(darts, near[np.fromiter(intruders, int)], axis=0)
     return np.concatenate([_throw(darts, 0, spacing, min(_AXIS_BIAS * spacing, 0.6)), boundary])
 
 

@@ -55,6 +55,10 @@ class SolverChoice:
         return LibrarySolver(inverse, self.tolerance)
 
     @property
+    def is_threadsafe(self) -> bool:
+        return self.backend in ("auto", "scipy")
+
+    @property
     def ranks(self) -> int:
         if self.backend != "mpi":
             return 1

@@ -1,0 +1,28 @@
+"""How much sooner a job that the driver's own threads are solving would end on workers."""
+
+import time
+
+from scalebridge.ensemble.worker import Receipt
+
+
+class Forecast:
+    def __init__(self, solves: int, guessed_pace: float, threads: int) -> None:
+        """The pace is the processor's seconds for one solve."""
+        self.left, self._pace, self._busy_cores = solves, guessed_pace, float(threads)
+        self._untimed, self._solves, self._seconds = threads, 0, 0.0
+        self._wall, self._processor = time.perf_counter(), time.process_time()
+
+    def count(self, receipt: Receipt) -> None:
+        self.left -= receipt.task.solves
+        # A thread's first task also loads the kernels.
+        if self._untimed:
+            self._untimed -= 1
+            self._wall, self._processor = time.perf_counter(), time.process_time()
+            return
+        self._solves, self._seconds = self._solves + receipt.task.solves, self._seconds + receipt.solve_seconds
+        self._pace = self._seconds / self._solves
+        self._busy_cores = max((time.process_time() - self._processor) / (time.perf_counter() - self._wall), 1)
+
+    def saved_by(self, cores: int) -> float:
+        """Seconds, if each of so many cores had a process of its own from now on."""
+        return self.left * self._pace * (1 / self._busy_cores - 1 / cores)
