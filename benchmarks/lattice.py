@@ -14,7 +14,7 @@ import numpy as np  # noqa: E402
 
 from scalebridge.geometry.packing import equal_radii, pack_spheres  # noqa: E402
 from scalebridge.solvers.lattice.mesh import build_lattice  # noqa: E402
-from scalebridge.solvers.lattice.phases import SphereCutter, in_series  # noqa: E402
+from scalebridge.solvers.lattice.phases import SphereCutter  # noqa: E402
 from scalebridge.solvers.lattice.truss import LoadedTrusses, Truss  # noqa: E402
 from scalebridge.solvers.linear.choice import SolverChoice  # noqa: E402
 
@@ -37,7 +37,7 @@ specimens = [pack_spheres(each, 100, np.random.default_rng(seed)) for each in ra
 
 
 def moduli(specimen):
-    return in_series(cutter.inside(specimen), 10_000, 70_000)
+    return cutter.moduli(specimen, 10_000, 70_000)
 
 
 def through(backend, sample):

@@ -78,7 +78,7 @@ ByContent = PlainSerializer(
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, defer_build=True)
 
     alternatives: ClassVar[frozenset[str]] = frozenset()
     """Keys of which an override that sets one drops the others."""

@@ -18,52 +18,50 @@ from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
 Chore = Callable[[], object]
 """Work that the driver will need later, and that keeps its result. Called again then, it raises any error."""
 
-# A thread that comes back from a kernel waits this long for one that runs Python. The usual is 5 ms.
+# A thread that comes back from a kernel waits this long for one that does a chore. The usual is 5 ms.
 _SWITCH_SECONDS = 1e-4
 
 
 class Assistants:
-    """`solving` threads take tasks from the workers' queue. The first one does the chores before any task.
+    """`solving` threads take tasks from the workers' queue. Once chores are allowed, the first one does those first.
 
-    Chores import libraries, so they wait for a receipt: by then the solves have imported theirs, and a private Ray,
-    which moves the home folder while it starts, has put it back.
+    Chores import libraries, so they must wait for a receipt: by then the solves have imported theirs, and a private
+    Ray, which moves the home folder while it starts, has put it back.
     """
 
     def __init__(self, job: Job, waiting: deque[Task], solving: int, chores: deque[Chore]) -> None:
         self._job, self._waiting, self._solving, self._chores = job, waiting, solving, chores
         self._outcomes: SimpleQueue[Receipt | BaseException] = SimpleQueue()
-        self._may_do_chores, self._dismissed = threading.Event(), False
-        self._has_begun, self._preparing, self._in_chore = threading.Semaphore(0), threading.Lock(), threading.Lock()
         self._threads = [threading.Thread(target=self._work, args=[rank], daemon=True) for rank in range(solving or 1)]
-        self._all_have_begun = threading.Event()
+        self._begun = threading.Barrier(len(self._threads) + 1)
+        self._may_do_chores, self._dismissed = threading.Event(), False
+        self._preparing, self._in_chore = threading.Lock(), threading.Lock()
 
     def __enter__(self) -> Self:
         """The caller holds BLAS to one thread meanwhile."""
-        self._usual_switch = sys.getswitchinterval()
         for thread in self._threads:
             thread.start()
-            self._has_begun.acquire()
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        self._all_have_begun.set()
+        self._begun.wait()
         return self
 
     def __exit__(self, kind: type | None, *error: object) -> None:
         """Ctrl-C does not wait for them: they can write nothing once the folder's claim has ended."""
-        sys.setswitchinterval(self._usual_switch)
         self._dismiss(wait=kind is not KeyboardInterrupt)
 
     def receipt(self) -> Receipt:
-        """Their next one, while no workers are there."""
-        receipt = self._outcome()
+        """Their next one."""
+        if isinstance(outcome := self._outcomes.get(), BaseException):
+            raise outcome
+        return outcome
+
+    def allow_chores(self) -> None:
         self._may_do_chores.set()
-        return receipt
 
     def make_way(self) -> None:
         """For workers to start: one thread at most goes on solving, and chores wait again."""
         self._solving = min(self._solving, 1)
-        self._may_do_chores.clear()
         with self._in_chore:
-            pass
+            self._may_do_chores.clear()
 
     def beside(self, receipts: Iterator[Receipt | None], stay: bool) -> Iterator[Receipt]:
         """The workers' receipts, with their own among them. None is a pause, in which the workers had nothing to tell.
@@ -73,7 +71,7 @@ class Assistants:
         for receipt in receipts:
             if receipt:
                 self._solving *= stay
-                self._may_do_chores.set()
+                self.allow_chores()
                 yield receipt
             yield from self._finished()
         self._dismiss(wait=True)
@@ -85,23 +83,18 @@ class Assistants:
         for thread in self._threads * wait:
             thread.join()
 
-    def _outcome(self) -> Receipt:
-        if isinstance(outcome := self._outcomes.get(), BaseException):
-            raise outcome
-        return outcome
-
     def _finished(self) -> Iterator[Receipt]:
         while not self._outcomes.empty():
-            yield self._outcome()
+            yield self.receipt()
 
     def _work(self, rank: int) -> None:
         try:
             try:
                 # With OpenMP each thread has a limit of its own. Listing the libraries while one loads can deadlock.
-                threadpool_limits(1)
+                with self._preparing:
+                    threadpool_limits(1)
             finally:
-                self._has_begun.release()
-            self._all_have_begun.wait()
+                self._begun.wait()
             own = cache(self._prepared)
             while not self._dismissed:
                 if rank == 0 and self._did_a_chore():
@@ -122,10 +115,15 @@ class Assistants:
 
     def _did_a_chore(self) -> bool:
         with self._in_chore:
-            if not (self._chores and self._may_do_chores.is_set()):
+            if self._dismissed or not (self._chores and self._may_do_chores.is_set()):
                 return False
-            with suppress(Exception):
-                self._chores.popleft()()
+            usual = sys.getswitchinterval()
+            sys.setswitchinterval(_SWITCH_SECONDS if self._solving > 1 else usual)
+            try:
+                with suppress(Exception):
+                    self._chores.popleft()()
+            finally:
+                sys.setswitchinterval(usual)
             return True
 
 

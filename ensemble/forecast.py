@@ -4,6 +4,8 @@ import time
 
 from scalebridge.ensemble.worker import Receipt
 
+_BUSY_IN_KERNELS = 1.7
+
 
 class Forecast:
     def __init__(self, solves: int, guessed_pace: float, threads: int) -> None:
@@ -22,6 +24,11 @@ class Forecast:
         self._solves, self._seconds = self._solves + receipt.task.solves, self._seconds + receipt.solve_seconds
         self._pace = self._seconds / self._solves
         self._busy_cores = max((time.process_time() - self._processor) / (time.perf_counter() - self._wall), 1)
+
+    @property
+    def leaves_python_free(self) -> bool:
+        """Whether the threads are mostly in kernels. If not, a chore would hold up a solve for longer than it takes."""
+        return bool(self._solves) and self._busy_cores > _BUSY_IN_KERNELS
 
     def saved_by(self, cores: int) -> float:
         """Seconds, if each of so many cores had a process of its own from now on."""

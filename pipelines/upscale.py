@@ -75,7 +75,8 @@ def _fit_bytes(study: FittedStudy, layout: Layout) -> int:
 
 
 def _solved_and_fitted(study: FittedStudy, planned: Cases, run: Run, report: Callable[[], Report] | None) -> Upscaling:
-    run.meanwhile(*[load_transport_maps] * (study.realisations >= FEWEST_FOR_A_MAP), *([report] if report else []))
+    has_map = study.realisations >= FEWEST_FOR_A_MAP and study.distribution in ("auto", "expansion")
+    run.meanwhile(*[load_transport_maps] * has_map, *([report] if report else []))
     fits, earlier_seconds = _to_precision(study, planned, run)
     picture = cache(partial(_picture, planned))
 

@@ -112,6 +112,8 @@ class Workers:
                     break
                 yield (receipt := assistants.receipt())
                 forecast.count(receipt)
+                if forecast.leaves_python_free:
+                    assistants.allow_chores()
             if forecast.left:
                 assistants.make_way()
                 stay = threads > 0 and cores <= _MOST_WITH_THE_DRIVER

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scalebridge.readers.images.colour import Look, brightness
 
 _MOST_LISTED = 12
 _MOST_PHASES = 254
-_SAMPLED_VOXELS = 2**20
+_SAMPLED_VOXELS = 2**17
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def segment(values: np.ndarray, choice: PhaseChoice, look: Look | None = None) -
         raise ReadError(f"an image must hold numbers, and this one holds {values.dtype} of shape {values.shape}")
     if (choice.label is not None and len(np.ravel(choice.label)) > 0) + choice.is_range + bool(choice.phases) > 1:
         raise ReadError(f"choose the {choice.subject} in one way only: by label, by threshold, or by phases")
-    if not np.isfinite([values.min(), values.max()]).all():
+    if values.dtype.kind == "f" and not np.isfinite([values.min(), values.max()]).all():
         raise ReadError("the specimen holds NaN or infinite values: replace them, or crop them away")
     if look.palette:
         return _by_palette(values, choice, look)
@@ -76,9 +77,9 @@ def segment(values: np.ndarray, choice: PhaseChoice, look: Look | None = None) -
 
 
 def _by_values(values: np.ndarray, choice: PhaseChoice, noun: str, inverted: bool = False) -> Segmentation:
-    darkest, brightest = values.min(), values.max()
     if choice.phases:
         return _by_phases(values, choice.phases, noun, choice.names_every_value)
+    darkest, brightest = values.min(), values.max()
     if choice.is_range:
         below, above, mask = choice.below, choice.above, choice.holds(values)
         limits = " and ".join(
@@ -92,7 +93,7 @@ def _by_values(values: np.ndarray, choice: PhaseChoice, noun: str, inverted: boo
     elif labels := choice.labels:
         # A blank image has no second label to be missing; 0 against non-zero is all that it can say.
         blank = darkest == brightest and 0 in (*labels, darkest)
-        mask = np.logical_or.reduce([values == each if blank else _holding(values, each, noun) for each in labels])
+        mask = reduce(np.logical_or, (values == each if blank else _holding(values, each, noun) for each in labels))
         description = f"{noun}{'s' * (len(labels) > 1)} {', '.join(f'{label:g}' for label in labels)}"
     elif darkest == brightest:
         mask = values != 0

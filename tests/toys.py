@@ -26,7 +26,9 @@ class Toy:
     @property
     def layout(self):
         outputs = {"value": Output({"part": 2}, "mm", "two random numbers")}
-        return Layout(outputs, self.chunk, "size", {"size": [1, 2], "part": ["a", "b"]})
+        return Layout(
+            outputs, self.chunk, "size", {"size": [1, 2], "part": ["a", "b"]}, seconds=self.seconds / self.chunk
+        )
 
     def prepare(self):
         return self.solve

@@ -80,7 +80,7 @@ class Diffusion(Physics):
     def flow(self, image: VoxelImage, axes: Sequence[int] | None = None) -> Permeability:
         """Of one image. It is refused if the solve would not fit in memory."""
         require_room(self._footprint, image)
-        return self._darcy.solve(image, axes, self._fields)
+        return self._darcy.solve(image, axes, self._fields, require_room=require_room)
 
     def measure(self, specimen: Any) -> Values:
         image = cut(specimen, self._darcy.boundary == "periodic") if self._cuts_faces else specimen.voxels()

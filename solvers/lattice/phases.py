@@ -52,10 +52,13 @@ class SphereCutter:
 
     def inside(self, packing: Packing) -> np.ndarray:
         """(m,) share θ of each bar's length that lies inside the spheres, which must not overlap."""
-        share = np.empty(len(self._place))
-        _add_chords(packing, self._bars, _FIRST_LANES, self._in_cell_order)
-        _take_and_clear(self._in_cell_order, self._place, share)
-        return share
+        return _cut(packing, self._bars, _FIRST_LANES, self._in_cell_order, self._place, None)
+
+    def moduli(self, packing: Packing, matrix: float, inclusion: float) -> np.ndarray:
+        """(m,) each bar as its phases in series."""
+        return _cut(
+            packing, self._bars, _FIRST_LANES, self._in_cell_order, self._place, (float(matrix), float(inclusion))
+        )
 
 
 class VoxelCutter:
@@ -100,7 +103,7 @@ class Cutter:
     def moduli(self, specimen: Voxelisable, phase_moduli: np.ndarray) -> np.ndarray:
         """(m,) each bar as its phases in series."""
         if isinstance(specimen, PackedCube):
-            return in_series(self.inside(specimen), *phase_moduli)
+            return self._for_spheres.moduli(specimen.packing, *phase_moduli)
         return 1 / self._mean(specimen, 1 / phase_moduli)
 
     def _mean(self, specimen: Voxelisable, values: np.ndarray) -> np.ndarray:
@@ -120,6 +123,27 @@ def bounds_on_moduli(fractions: np.ndarray, moduli: np.ndarray) -> tuple[np.ndar
 def in_series(share: np.ndarray, matrix: float, inclusion: float) -> np.ndarray:
     """Young's modulus of cut bars: 1/E = θ/E_inclusion + (1 − θ)/E_matrix."""
     return 1 / (share * (1 / inclusion - 1 / matrix) + 1 / matrix)
+
+
+@kernel
+def _cut(
+    packing: Packing,
+    bars: _BinnedBars,
+    first_lanes: np.ndarray,
+    in_cell_order: np.ndarray,
+    place: np.ndarray,
+    phase_moduli: tuple[float, float] | None,
+) -> np.ndarray:
+    """The shares; or, with the phases' moduli, the bars'. `in_cell_order` comes in as zeros, and is left so."""
+    _add_chords(packing, bars, first_lanes, in_cell_order)
+    if phase_moduli is not None:
+        for bar in range(np.uint64(len(place))):
+            in_cell_order[bar] = in_series(in_cell_order[bar], *phase_moduli)
+    result = np.empty(len(place))
+    for bar in range(np.uint64(len(place))):
+        result[bar] = in_cell_order[place[bar]]
+    in_cell_order.fill(0)
+    return result
 
 
 @kernel
@@ -147,10 +171,3 @@ def _add_chords(packing: Packing, bars: _BinnedBars, first_lanes: np.ndarray, sh
                     overlap = maximum(minimum(along + half_chord, half) + minimum(half_chord - along, half), 0.0)
                     overlap = overlap * load(first_lanes, min(stop - near, WIDTH))
                     store_at(share, near, load_at(share, near) + overlap * load_at(bars.inverse_length, near))
-
-
-@kernel
-def _take_and_clear(values: np.ndarray, place: np.ndarray, out: np.ndarray) -> None:
-    for index in range(np.uint64(len(out))):
-        out[index] = values[place[index]]
-    values.fill(0)

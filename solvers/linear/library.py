@@ -32,8 +32,9 @@ def normal_matrix(stretch: sparse.csr_array, weights: np.ndarray) -> sparse.csr_
 
 
 def factorised(matrix: sparse.sparray) -> SuperLU:
-    """Of a symmetric positive definite matrix."""
-    return splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    """Of a symmetric positive definite matrix. On meshes in 2-D, SuperLU's usual panels would double the time."""
+    options = {"SymmetricMode": True}
+    return splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
 
 
 class ScipyInverse:

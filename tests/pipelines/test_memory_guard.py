@@ -137,3 +137,14 @@ def test_the_estimate_covers_stokes_flow(make, shape, spacing, boundary, peak):
     peak()
     law.solve(image)
     assert 1 <= estimate / peak() < (2.2 if min(shape) > 5 else 3.5)
+
+
+def test_a_compact_solve_that_falls_short_is_refused_if_full_precision_would_not_fit(monkeypatch):
+    pores = np.zeros((1301, 1301), bool)
+    pores[1::2] = pores[::4, 0] = pores[2::4, -1] = True
+    free = Darcy().footprint(pores.shape).of(VoxelImage.binary(pores)) + 10**6
+    monkeypatch.setattr(resources, "_memory_left", lambda processes: [(free, "")])
+    monkeypatch.setattr(resources, "NEVER_TOO_LARGE", 0)
+    assert scalebridge.permeability(pores, axes=[1], resolution="off").k[1, 1] > 0.4
+    with pytest.raises(RefusedError, match="1301 × 1301 needs about"):
+        scalebridge.permeability(pores, axes=[0], resolution="off")

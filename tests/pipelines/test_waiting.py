@@ -2,8 +2,10 @@
 
 import json
 import os
+import sys
 import threading
 from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +13,11 @@ from support import SMALL, stored
 from toys import Toy, expected, fill, solved
 
 import scalebridge
-from scalebridge.ensemble.assistant import Assistant
+from scalebridge.configs.base import Execution
+from scalebridge.ensemble import assistant, forecast
+from scalebridge.ensemble.assistant import Assistants
+from scalebridge.ensemble.marks import Task
+from scalebridge.ensemble.worker import ChunkWorker, Receipt
 from scalebridge.pipelines import fitting, workers
 from scalebridge.pipelines.runs import Run
 
@@ -105,7 +111,7 @@ def test_a_store_that_a_killed_driver_only_began_is_finished(tmp_path, monkeypat
     assert scalebridge.upscale("porous", tmp_path, STUDY, progress=False).run.solved == 12
 
 
-def test_the_assistant_passes_over_a_failed_chore_reports_a_failed_solve_and_ends_with_the_job():
+def test_assistants_pass_over_a_failed_chore_report_a_failed_solve_and_end_with_the_job(monkeypatch):
     def broken():
         raise OSError("disk full")
 
@@ -114,15 +120,58 @@ def test_the_assistant_passes_over_a_failed_chore_reports_a_failed_solve_and_end
         assert event.wait(30)
         yield None
 
-    done, threads = threading.Event(), threading.active_count()
-    with Assistant(deque(), None, False, deque([broken, done.set])) as assistant:
-        assert list(assistant.beside(pauses_until(done))) == ["receipt"]
+    done, threads, switch = threading.Event(), threading.active_count(), sys.getswitchinterval()
+    with Assistants(None, deque(), 2, deque([broken, done.set])) as assistants:
+        assert not done.wait(0.1)
+        assert list(assistants.beside(pauses_until(done), stay=True)) == ["receipt"]
 
-    tried = threading.Event()
-    failing = Assistant(deque(["task"]), lambda: tried.set() or broken(), True, deque())
-    with failing, pytest.raises(OSError, match="disk full"):
-        list(failing.beside(pauses_until(tried)))
+    monkeypatch.setattr(assistant, "ChunkWorker", lambda *given: broken())
+    with Assistants(None, deque(["task"]), 2, deque()) as failing, pytest.raises(OSError, match="disk full"):
+        failing.receipt()
 
-    with pytest.raises(OSError, match="disk full"), Assistant(deque(), None, False, deque()):
+    with pytest.raises(OSError, match="disk full"), Assistants(None, deque(), 0, deque([done.set])):
         broken()
-    assert threading.active_count() <= threads
+    assert (threading.active_count() <= threads, sys.getswitchinterval()) == (True, switch)
+
+
+@pytest.mark.usefixtures("without_figures")
+@pytest.mark.parametrize(
+    ("preset", "settings"),
+    [
+        ("concrete", {"lattice.bars": 4000, "inclusions": [5, 50], "realisations": 32, "chunk": 8, "budget": 2}),
+        ("porous", {"realisations": 24, "chunk": 2, "budget": 2}),
+        ("porous", {"physics": "stokes", "realisations": 8, "chunk": 1, "budget": 0}),
+        ("concrete-mix", {"size": 16, "grading.smallest": 12, "realisations": 8, "chunk": 1, "budget": 0}),
+    ],
+)
+def test_two_threads_of_the_caller_give_the_bits_of_one(tmp_path, monkeypatch, preset, settings):
+    threads, run = set(), ChunkWorker.run
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_RAY_SECONDS", np.inf)
+    alone = scalebridge.upscale(preset, tmp_path / "alone", settings | {"workers": 0}, progress=False)
+    monkeypatch.setattr(ChunkWorker, "run", lambda *given: threads.add(threading.current_thread()) or run(*given))
+    shared = scalebridge.upscale(preset, tmp_path / "shared", settings, progress=False)
+    assert len(threads) > 1
+    assert shared.summary()["cases"] == alone.summary()["cases"]
+
+
+def test_ray_is_forecast_to_save_what_the_threads_leave_idle_and_the_first_tasks_are_not_timed(monkeypatch):
+    now = SimpleNamespace(wall=0.0)
+    clocks = SimpleNamespace(perf_counter=lambda: now.wall, process_time=lambda: 1.25 * now.wall)
+    monkeypatch.setattr(forecast, "time", clocks)
+    ahead = forecast.Forecast(solves=112, guessed_pace=0.5, threads=2)
+    assert (ahead.saved_by(2), ahead.saved_by(8)) == (0, 21)
+    for seconds in (60, 60, 1):
+        now.wall += seconds
+        ahead.count(Receipt(Task(0, 0, 4), 0, "", seconds, 0.0))
+    assert ahead.saved_by(2) == pytest.approx(25 / 1.25 - 25 / 2)
+    assert not ahead.leaves_python_free
+
+
+def test_short_memory_starts_the_fewest_workers(monkeypatch):
+    monkeypatch.setattr(workers, "usable_cores", lambda: 16)
+    counts = []
+    for free in (0, 3 * 2**30, 2**40):
+        monkeypatch.setattr(workers, "usable_memory", lambda processes, free=free: free)
+        counts.append(workers.Workers(Execution(), workers.RunOptions()).fitting(Toy()))
+    assert 1 == counts[0] < counts[1] < counts[2] == 16

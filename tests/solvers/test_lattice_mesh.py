@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
+from scipy.spatial import Delaunay, KDTree
 from scipy.spatial.distance import pdist
 
 from scalebridge.geometry.errors import GeometryError
@@ -8,6 +8,7 @@ from scalebridge.geometry.packing import Packing, equal_radii, pack_spheres
 from scalebridge.solvers.lattice.mesh import build_lattice
 from scalebridge.solvers.lattice.phases import SphereCutter, in_series
 from scalebridge.solvers.lattice.truss import Truss
+from scalebridge.solvers.lattice.voronoi import facets
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.materials.brick import Brick
 from scalebridge.solvers.materials.elasticity import DEVIATORIC, isotropic_stiffness, mandel_basis
@@ -33,6 +34,25 @@ def test_voronoi_cells_fill_the_cube_and_are_closed(bars, seed):
     assert lattice.areas @ lattice.lengths == pytest.approx(3 * 7.0**3, rel=1e-9)
     assert np.abs(lattice.compatibility.T @ lattice.areas).max() < 1e-7
     assert len(lattice.bars) == pytest.approx(bars, rel=0.1)
+
+
+@pytest.mark.parametrize("power", [1, 3])
+def test_facets_join_the_pairs_that_qhull_does_however_unevenly_the_points_lie(power):
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T
+    points = np.concatenate([np.random.default_rng(power).random((600, 3)) ** power, corners])
+    edges, areas = facets(points)
+    starts, neighbours = Delaunay(points).vertex_neighbor_vertices
+    delaunay = {(node, other) for node in range(len(points)) for other in neighbours[starts[node] : starts[node + 1]]}
+    assert set(map(tuple, edges)) < delaunay
+    # A midpoint that is nearest to its own two ends lies on their facet, and within the cube.
+    pairs = np.array([pair for pair in delaunay if pair[0] < pair[1]])
+    nearest = np.sort(KDTree(points).query(points[pairs].mean(axis=1), 2)[1], axis=1)
+    assert set(map(tuple, pairs[(nearest == pairs).all(axis=1)])) <= set(map(tuple, edges))
+    # Any closed cell's facets sum to nothing, except for those in the walls.
+    normals = np.diff(points[edges], axis=1)[:, 0]
+    normals *= (areas / np.linalg.norm(normals, axis=1))[:, None]
+    gaps = np.array([np.bincount(edges.T.ravel(), np.r_[each, -each]) for each in normals.T]).T
+    assert np.abs(gaps[(np.abs(points - 0.5) < 0.25).all(axis=1)]).max() < 1e-9
 
 
 def test_facet_areas_give_the_cell_volumes_that_random_points_find():

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import FRAGILE_CONTRAST, GridSolver
 from scalebridge.solvers.linear.multigrid.cycle import GridOperator
 from scalebridge.solvers.linear.multigrid.forest import FixedFaces
@@ -20,8 +21,9 @@ _DROP = np.int32(2**30)
 _TIGHTEST, _ROUNDING_OF_SUMS = 1e-6, 1e-9
 
 
-def suits(boundary: str, contrast: float, tolerance: float) -> bool:
-    return boundary == "sealed" and contrast < FRAGILE_CONTRAST and tolerance >= _TIGHTEST
+def suits(voxels: int, boundary: str, contrast: float, solver: SolverChoice) -> bool:
+    is_easy = contrast < FRAGILE_CONTRAST and solver.tolerance >= _TIGHTEST
+    return voxels >= FEWEST_VOXELS and boundary == "sealed" and solver.backend == "auto" and is_easy
 
 
 @dataclass(frozen=True)

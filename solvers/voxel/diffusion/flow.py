@@ -1,6 +1,6 @@
 """Flow through an image along its axes, and the permeability tensor that follows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import GridSolver
 from scalebridge.solvers.voxel.diffusion.compact import CompactFlow
 from scalebridge.solvers.voxel.diffusion.cut_grid import CutGrid
-from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.grid import Grid, contrast_of, permeable_of
 from scalebridge.solvers.voxel.diffusion.memory import Footprint
 from scalebridge.solvers.voxel.diffusion.results import Along, Permeability
 from scalebridge.solvers.voxel.diffusion.system import pose
@@ -42,11 +42,11 @@ class Darcy:
 
     @property
     def permeable(self) -> list[float]:
-        return [value for value in self.permeabilities if value] or [1.0]
+        return permeable_of(self.permeabilities)
 
     @property
     def contrast(self) -> float:
-        return max(self.permeable) / min(self.permeable)
+        return contrast_of(self.permeabilities)
 
     @property
     def expected_range(self) -> tuple[float, float]:
@@ -69,13 +69,20 @@ class Darcy:
         axes: Sequence[int] | None = None,
         fields: bool = False,
         start: Mapping[int, np.ndarray] | None = None,
+        require_room: Callable[[Footprint, VoxelImage], None] = lambda footprint, image: None,
     ) -> Permeability:
-        """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`."""
+        """Along every possible axis by default. `start` may give, for an axis, a guess of `Fields.pressure`.
+
+        `require_room` may refuse the further memory that it takes when a compact solve falls short.
+        """
         axes = flow_axes(image, axes, self.boundary != "sealed")
         found: dict[int, Along] = {}
         with Crew.for_voxels(image.labels.size, self.solver.threads) as crew:
-            if not start and self.footprint(image.shape, image.edges, fields, isinstance(image, CutImage)).is_compact:
+            footprint = self.footprint(image.shape, image.edges, fields, isinstance(image, CutImage))
+            if footprint.is_compact and not start:
                 found = {axis: along for axis in axes if (along := self._compactly(image, axis, crew))}
+                if len(found) < len(axes):
+                    require_room(replace(footprint, may_be_compact=False), image)
             if left := [axis for axis in axes if axis not in found]:
                 found |= self._along(image, left, fields, start, crew)
         k, (error, connected) = np.full((len(image.shape),) * 2, np.nan), np.full((2, len(image.shape)), np.nan)
@@ -91,7 +98,7 @@ class Darcy:
             porosity=float(sum(share for _, share in shares)),
             mean_permeability=float(sum(value * share for value, share in shares)),
             connected_porosity=connected,
-            # Digits beyond these are rounding error, and an open image should give exactly 1.
+            # Digits beyond these are rounding error, which would show in the k of 1 of a small open image.
             k=np.array([[float(f"{entry:.13g}") for entry in row] for row in k.tolist()]),
             error=np.maximum(error, 1e-13 * (error > 0)),
             iterations=sum(along.iterations for along in found.values()),

@@ -21,6 +21,14 @@ _SIMILAR = 4.0
 END_FACTORS = {"closed": 0, "sealed": 2, "brownian": 1, "periodic": -1}
 
 
+def permeable_of(permeabilities: tuple[float, ...]) -> list[float]:
+    return [value for value in permeabilities if value] or [1.0]
+
+
+def contrast_of(permeabilities: tuple[float, ...]) -> float:
+    return max(permeable_of(permeabilities)) / min(permeable_of(permeabilities))
+
+
 class _Phases(NamedTuple):
     values: np.ndarray
     """The distinct relative permeabilities, from 0 up."""

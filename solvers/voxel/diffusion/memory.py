@@ -16,7 +16,7 @@ from scalebridge.names import Boundary
 from scalebridge.solvers.linear.choice import SolverChoice
 from scalebridge.solvers.linear.multigrid.cg import FRAGILE_CONTRAST, GridSolver
 from scalebridge.solvers.voxel.diffusion import compact
-from scalebridge.solvers.voxel.diffusion.grid import Grid
+from scalebridge.solvers.voxel.diffusion.grid import Grid, contrast_of
 
 # Bytes, fitted from above to the peaks of real, noisy, thin and uneven images.
 _CELL, _PHASES_FACE, _DOUBLE_AND_FOREST, _EARLIER_AXIS, _FIELD_ENTRY, _END_FACE = 31, 3, 25, 9, 8, 60
@@ -40,28 +40,23 @@ class Footprint:
     """For how many axes they are kept."""
     cut: bool = False
     """The images are `CutImage`s."""
+    may_be_compact: bool = True
 
     @property
     def is_compact(self) -> bool:
-        if prod(self.shape) < compact.FEWEST_VOXELS:
-            return False
-        plain = self.solver.backend == "auto" and not (self.fields or self.cut)
-        return plain and compact.suits(self.boundary, self._contrast, self.solver.tolerance)
-
-    @property
-    def _permeable(self) -> set[float]:
-        return set(self.permeabilities) - {0} or {1}
+        plain = self.may_be_compact and not (self.fields or self.cut)
+        return plain and compact.suits(prod(self.shape), self.boundary, self._contrast, self.solver)
 
     @property
     def _contrast(self) -> float:
-        return max(self._permeable) / min(self._permeable) * (max(self.edges) / min(self.edges)) ** 2
+        return contrast_of(self.permeabilities) * (max(self.edges) / min(self.edges)) ** 2
 
     @property
     def least(self) -> int:
         """Whatever the image holds: all but the graph."""
         dimensions, voxels, contrast = len(self.shape), prod(self.shape), self._contrast
         cell, face = (_COMPACT_CELL, _COMPACT_PHASES_FACE) if self.is_compact else (_CELL, _PHASES_FACE)
-        cell += face * dimensions * (len(self._permeable) > 1)
+        cell += face * dimensions * (contrast_of(self.permeabilities) > 1)
         cell += _EARLIER_AXIS * (dimensions - 1) * (self.boundary == "periodic")
         if self.solver.backend != "auto":
             cell += _ASSEMBLED_CELL // self.solver.ranks
