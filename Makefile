@@ -20,7 +20,7 @@ install: .venv/compiled
 
 petsc: .conda/compiled
 
-test: $(DEV)/developing
+test: $(DEV)/developing $(DEV)/compiled
 	$(if $(CONDA),,@echo "No micromamba, mamba or conda on the PATH: skipping the PETSc and MPI tests.")
 	tests/isolated $(DEV)/bin/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ FEATURES = [
     ("stiffness --solid 9GPa,0.3 ", "{inputs}/40.tif", "{inputs}/100.tif"),
     ("calibrate ", "{inputs}/6.csv", "{inputs}/5000.csv"),
 ]
+LIBRARIES = "chaospy, matplotlib.figure, pydantic, typer"
 WITH_WORKERS = ("upscale", "fe2", "characterise")
 
 
@@ -140,6 +142,8 @@ def main(parts):
                 ["Command", "Seconds"],
                 ([name, min(watch(*into(scratch, own))[0] for _ in range(5))] for name, own in short.items()),
             )
+            imports = partial(subprocess.run, [sys.executable, "-c", f"import {LIBRARIES}"], check=True)
+            print(f"Importing {LIBRARIES} alone takes {best_time(imports, 5)[0]:.2f} s.")
         if "interfaces" in parts and not os.environ.get("SCALEBRIDGE_ISOLATED"):
             print("Skipping the interfaces: their cluster needs the namespaces of tests/isolated.")
         elif "interfaces" in parts:

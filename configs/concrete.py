@@ -48,8 +48,7 @@ Counts = Annotated[list[Annotated[int, Field(ge=1, le=20_000)]], Field(min_lengt
 class Mesh(Section):
     bars: int = Field(58_749, ge=500, le=1_000_000_000)
     seed: int = Field(0, ge=0)
-    tolerance: ClassVar[float] = 0.01
-    """Of the number of bars."""
+    count_tolerance: ClassVar[float] = 0.01
 
 
 class BarModuli(Section):

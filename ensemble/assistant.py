@@ -25,7 +25,7 @@ _SWITCH_SECONDS = 1e-4
 class Assistants:
     """`solving` threads take tasks from the workers' queue. Once chores are allowed, the first one does those first.
 
-    Chores import libraries, so they must wait for a receipt: by then the solves have imported theirs, and a private
+    Chores import libraries, so they must wait for a receipt: by then Numba has imported its own, and a private
     Ray, which moves the home folder while it starts, has put it back.
     """
 
@@ -39,9 +39,14 @@ class Assistants:
 
     def __enter__(self) -> Self:
         """The caller holds BLAS to one thread meanwhile."""
-        for thread in self._threads:
-            thread.start()
-        self._begun.wait()
+        try:
+            for thread in self._threads:
+                thread.start()
+            self._begun.wait()
+        except BaseException:
+            self._dismiss(wait=False)
+            self._begun.abort()
+            raise
         return self
 
     def __exit__(self, kind: type | None, *error: object) -> None:
@@ -60,8 +65,9 @@ class Assistants:
     def make_way(self) -> None:
         """For workers to start: one thread at most goes on solving, and chores wait again."""
         self._solving = min(self._solving, 1)
+        self._may_do_chores.clear()
         with self._in_chore:
-            self._may_do_chores.clear()
+            pass
 
     def beside(self, receipts: Iterator[Receipt | None], stay: bool) -> Iterator[Receipt]:
         """The workers' receipts, with their own among them. None is a pause, in which the workers had nothing to tell.
@@ -70,7 +76,8 @@ class Assistants:
         """
         for receipt in receipts:
             if receipt:
-                self._solving *= stay
+                if not stay:
+                    self._solving = 0
                 self.allow_chores()
                 yield receipt
             yield from self._finished()
@@ -80,8 +87,9 @@ class Assistants:
     def _dismiss(self, wait: bool) -> None:
         self._dismissed = True
         self._may_do_chores.set()
-        for thread in self._threads * wait:
-            thread.join()
+        if wait:
+            for thread in self._threads:
+                thread.join()
 
     def _finished(self) -> Iterator[Receipt]:
         while not self._outcomes.empty():

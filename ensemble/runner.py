@@ -32,7 +32,7 @@ class RunRecord:
     working_seconds: float = 0.0
     """From then until the last chunk was written."""
     solve_seconds: float = 0.0
-    """Summed over the workers, like `write_seconds`."""
+    """Summed over the workers, like `write_seconds`. The driver's threads count without their waits for each other."""
     write_seconds: float = 0.0
 
     def with_time_of(self, other: "RunRecord") -> "RunRecord":
@@ -65,6 +65,9 @@ def run_ensemble(
     tasks, damaged, any_success = _plan(job.store(), cases, realisations, retry_failed)
     if layout.wanted:
         tasks.sort(key=lambda task: task.case)
+    elif layout.uneven:
+        # A chunk may have a set-up of its own, such as a mesh. Two that begin together then make different ones.
+        tasks.sort(key=lambda task: (task.chunk // 2, task.case))
     total, missing = len(cases) * realisations, sum(task.solves for task in tasks)
     reused = max(total - missing, 0)
     if not tasks:

@@ -58,9 +58,9 @@ class EnsembleStore:
     def _arrays(self) -> dict[str, "zarr.Array"]:
         import zarr
 
+        arrays = {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
         # By default Zarr compares every chunk with the fill value, which takes longer than compressing it.
-        with zarr.config.set({"array.write_empty_chunks": True}):
-            return {name: zarr.open_array(self.group.store, path=name, mode="r+") for name in [*self.outputs, MARKS]}
+        return {name: array.with_config({"write_empty_chunks": True}) for name, array in arrays.items()}
 
     def coordinates(self) -> dict[str, list[Any]] | None:
         """The labels along each axis that has some. None if they are damaged, or a driver died while it wrote them."""

@@ -77,8 +77,9 @@ class Workers:
         is_ours_and_small = not (layout.singly or layout.isolated) and layout.worker_bytes < _SMALL_BYTES
         # Nothing watches the driver for a hang.
         is_left_to_us = self._execution.workers is None and not (self.on_cluster or self._execution.hang_after)
-        cores = self.fitting(job.experiment)
-        threads = min(cores, _MOST_THREADS if layout.threaded else 1) * (is_ours_and_small and is_left_to_us)
+        cores, threads = self.fitting(job.experiment), 0
+        if is_ours_and_small and is_left_to_us:
+            threads = min(cores, _MOST_THREADS) if layout.threaded else 1
         is_alone = self._execution.workers == 0 or threads == cores == 1
         pool = in_process if is_alone else partial(self._shared, threads, cores)
         return run_ensemble(job, realisations, pool, progress, self._options.retry_failed)
@@ -117,7 +118,7 @@ class Workers:
             if forecast.left:
                 assistants.make_way()
                 stay = threads > 0 and cores <= _MOST_WITH_THE_DRIVER
-                with closing(self._on_ray(job, waiting, cores - stay)) as receipts:
+                with closing(self._on_ray(job, waiting, cores - 1 if stay else cores)) as receipts:
                     yield from assistants.beside(receipts, stay)
 
     def _on_ray(self, job: Job, waiting: deque[Task], fitting: int) -> Generator[Receipt | None, None, None]:

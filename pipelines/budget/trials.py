@@ -87,12 +87,14 @@ def _in_words(trial: Trial, study: Study) -> str:
 class _RoughMesh(Mesh):
     """The first attempt at a mesh is usually this close, and its nodes are then within 2 % of their spacing."""
 
-    tolerance = 0.05
+    count_tolerance = 0.05
 
 
 def _reseeded(study: Study, repeat: int) -> Study:
     mesh = dict(study)["lattice"]
-    return study.model_copy(update={"lattice": _RoughMesh.model_construct(bars=mesh.bars, seed=mesh.seed + 1 + repeat)})
+    return study.model_copy(
+        update={"lattice": _RoughMesh.model_construct(**dict(mesh) | {"seed": mesh.seed + 1 + repeat})}
+    )
 
 
 def _solve_for(specimens: Specimens, physics: Physics) -> Callable[[Sequence[Any]], Arrays]:

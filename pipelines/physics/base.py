@@ -45,8 +45,8 @@ class Physics:
     worker_bytes = 0
     seconds = 0.0
     """A guess for one specimen. Worth giving if `prepare` is slow."""
-    threaded = True
-    """Two threads may solve side by side, each with a physics of its own."""
+    threaded = False
+    """Whether two threads may solve side by side, each with a physics of its own, and so spare a short job Ray."""
     time_limit = 0.0
     singly = False
     isolated = False

@@ -84,7 +84,7 @@ class Diffusion(Physics):
 
     def measure(self, specimen: Any) -> Values:
         image = cut(specimen, self._darcy.boundary == "periodic") if self._cuts_faces else specimen.voxels()
-        flow = self._darcy.solve(image, fields=self._fields)
+        flow = self._darcy.solve(image, fields=self._fields, require_room=require_room)
         values: Values = {"k": flow.k if flow.boundary == "periodic" else np.diag(flow.k), "porosity": flow.porosity}
         if not flow.fields:
             return values
@@ -165,7 +165,7 @@ class CellTangent(Physics):
             "k": Output({"row": 2, "column": 2}, "1", "relative Darcy permeability in x, y order", bounds=(0, 1)),
             "porosity": Output({}, "1", "porosity of the cell", bounds=(0, 1)),
         }
-        self.chunk = 4 if study.cells == "fem" else 64
+        self.chunk, self.threaded = 4 if study.cells == "fem" else 64, True
         self.worker_bytes = study.resolution**2 * _BYTES_PER_SQUARE[study.cells]
 
     def measure(self, specimen: ObstacleCell) -> Values:

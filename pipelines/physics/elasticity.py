@@ -13,7 +13,7 @@ from scalebridge.geometry.image import VoxelImage, Voxelisable
 from scalebridge.names import VOIGT_ORDER
 from scalebridge.pipelines.findings import Picture, Remarks
 from scalebridge.pipelines.microstructures.base import Microstructure
-from scalebridge.pipelines.physics.base import Physics, Values, voxel_chunk, voxel_picture
+from scalebridge.pipelines.physics.base import Physics, Values, pays_threads, voxel_chunk, voxel_picture
 from scalebridge.solvers.materials.anisotropy import nearest_isotropic
 from scalebridge.solvers.materials.isotropic import Isotropic, hashin_shtrikman, voigt_reuss, with_porosity
 from scalebridge.solvers.voxel.elasticity.solid import Solid, most_bytes
@@ -24,6 +24,7 @@ class Elasticity(Physics):
     def __init__(self, solid: Solid, microstructure: Microstructure) -> None:
         self._solid, self._microstructure, shape = solid, microstructure, microstructure.largest
         self.chunk, self.worker_bytes = voxel_chunk(shape), most_bytes(shape, microstructure.voxel or (1.0,))
+        self.threaded = pays_threads(shape)
         self.stiffest = Isotropic(*np.max(solid.phases, axis=0).tolist())
         if not self.stiffest.G:
             raise InputError("every phase is a void, so there is nothing to solve")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property, lru_cache
-from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -38,8 +37,7 @@ _SECONDS_PER_BAR = 2.5e-8
 _POOR_BALANCE = 0.02
 # The study's own, and those of two repeats of its error budget.
 _shared_lattice = lru_cache(maxsize=5)(build_lattice)
-# It works in an array of its own, so each thread has one.
-_shared_cutter = lru_cache(maxsize=2)(lambda lattice, thread: Cutter(lattice))
+_shared_cutter = lru_cache(maxsize=2)(Cutter)
 
 
 class TrussPhysics(Physics):
@@ -65,11 +63,11 @@ class TrussPhysics(Physics):
     @property
     def lattice(self) -> Lattice:
         mesh = self._study.lattice
-        return _shared_lattice(self._study.edge, mesh.bars, mesh.seed, mesh.tolerance)
+        return _shared_lattice(self._study.edge, mesh.bars, mesh.seed, mesh.count_tolerance)
 
     @property
     def _cutter(self) -> Cutter:
-        return _shared_cutter(self.lattice, get_ident())
+        return _shared_cutter(self.lattice)
 
     def moduli(self, specimen: Voxelisable) -> np.ndarray:
         """(bars,) Young's moduli."""

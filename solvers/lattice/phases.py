@@ -48,17 +48,14 @@ class SphereCutter:
         columns = np.column_stack([midpoints, lattice.directions, lattice.lengths / 2, 1 / lattice.lengths])[order]
         self._bars = _BinnedBars._make([*np.pad(columns.T, ((0, 0), (0, WIDTH))).copy(), starts, cells, size, reach])
         self._place = np.argsort(order).astype(np.uint32)
-        self._in_cell_order = np.zeros(len(columns) + WIDTH)
 
     def inside(self, packing: Packing) -> np.ndarray:
         """(m,) share θ of each bar's length that lies inside the spheres, which must not overlap."""
-        return _cut(packing, self._bars, _FIRST_LANES, self._in_cell_order, self._place, None)
+        return _cut(packing, self._bars, _FIRST_LANES, self._place, None)
 
     def moduli(self, packing: Packing, matrix: float, inclusion: float) -> np.ndarray:
         """(m,) each bar as its phases in series."""
-        return _cut(
-            packing, self._bars, _FIRST_LANES, self._in_cell_order, self._place, (float(matrix), float(inclusion))
-        )
+        return _cut(packing, self._bars, _FIRST_LANES, self._place, (float(matrix), float(inclusion)))
 
 
 class VoxelCutter:
@@ -108,9 +105,10 @@ class Cutter:
 
     def _mean(self, specimen: Voxelisable, values: np.ndarray) -> np.ndarray:
         labels = specimen.voxels().labels
-        if (key := (labels.shape, labels.strides)) not in self._for_voxels:
-            self._for_voxels = {key: VoxelCutter(self._lattice, labels)}
-        return self._for_voxels[key].mean_along_bars(labels, values)
+        key = labels.shape, labels.strides
+        cutter = self._for_voxels.get(key) or VoxelCutter(self._lattice, labels)
+        self._for_voxels = {key: cutter}
+        return cutter.mean_along_bars(labels, values)
 
 
 def bounds_on_moduli(fractions: np.ndarray, moduli: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,11 +128,11 @@ def _cut(
     packing: Packing,
     bars: _BinnedBars,
     first_lanes: np.ndarray,
-    in_cell_order: np.ndarray,
     place: np.ndarray,
     phase_moduli: tuple[float, float] | None,
 ) -> np.ndarray:
-    """The shares; or, with the phases' moduli, the bars'. `in_cell_order` comes in as zeros, and is left so."""
+    """The shares; or, with the phases' moduli, the bars'."""
+    in_cell_order = np.zeros(len(place) + WIDTH)
     _add_chords(packing, bars, first_lanes, in_cell_order)
     if phase_moduli is not None:
         for bar in range(np.uint64(len(place))):
@@ -142,7 +140,6 @@ def _cut(
     result = np.empty(len(place))
     for bar in range(np.uint64(len(place))):
         result[bar] = in_cell_order[place[bar]]
-    in_cell_order.fill(0)
     return result
 
 

@@ -1,7 +1,7 @@
 """Voronoi facets of evenly spread points in the unit cube, clipped to the cube.
 
 Each cell is cut out by its node's nearest neighbours alone. One that is more than twice as far as the cell's farthest
-corner cannot cut it, which shows when enough of them have been tried.
+corner cannot cut it, which shows when enough of them have been tried. The cube's own corners must be nodes.
 """
 
 from typing import NamedTuple

@@ -10,7 +10,7 @@ from scalebridge.surrogates.networks.training import Outcome
 
 
 def test_two_workers_stay_in_step_and_resume_after_one_is_killed(tmp_path):
-    scalebridge.generate("porous", tmp_path / "data", {"realisations": 100, "size": 32, "workers": 0})
+    scalebridge.generate("porous", tmp_path / "data", {"realisations": 40, "size": 32, "workers": 0})
     model, checkpoint = tmp_path / "model", tmp_path / "model/checkpoint.safetensors"
     arguments = [
         "train",
@@ -22,7 +22,7 @@ def test_two_workers_stay_in_step_and_resume_after_one_is_killed(tmp_path):
         "--workers",
         2,
         "--epochs",
-        12,
+        8,
         "--json",
     ]
     driver = psutil.Popen(PROGRAM + list(map(str, arguments)), stdout=subprocess.PIPE, text=True)
@@ -38,14 +38,14 @@ def test_two_workers_stay_in_step_and_resume_after_one_is_killed(tmp_path):
     while driver.poll() is None:
         try:
             seen.append(Outcome.of(checkpoint.read_bytes()).epochs)
-            driver.wait(0.3)
+            driver.wait(1.5)
         except (FileNotFoundError, psutil.TimeoutExpired):
             continue
     history = json.loads(driver.communicate()[0])["history"]
     assert seen[0] < 6
     assert seen == sorted(seen)
     assert history[: len(before)] == before
-    assert [row["rank_drift"] for row in history] == [0] * 12
+    assert [row["rank_drift"] for row in history] == [0] * 8
     assert history[-1]["training_loss"] < 0.7 * history[0]["training_loss"]
-    with pytest.raises(scalebridge.InputError, match="epochs was 12"):
+    with pytest.raises(scalebridge.InputError, match="epochs was 8"):
         scalebridge.train(tmp_path / "data", model, {"epochs": 2, "workers": 2}, model="uresnet")

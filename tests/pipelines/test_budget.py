@@ -72,7 +72,7 @@ def test_a_loose_solver_shows(tmp_path):
 
 def test_the_truss_covers_other_mesh_seeds_and_a_finer_mesh(tmp_path):
     settings = {"inclusions": [10], "lattice.bars": 8000}
-    case = scalebridge.upscale("concrete", tmp_path, SMALL | settings | {"budget": 3}).cases[0]
+    case = scalebridge.upscale("concrete", tmp_path, SMALL | settings | {"budget": 12}).cases[0]
 
     def shear(**changes):
         return solved("concrete", 8, "energy", **settings | changes)[:, 1].mean()

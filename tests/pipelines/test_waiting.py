@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import SMALL, stored
+from support import SMALL, require_module, stored
 from toys import Toy, expected, fill, solved
 
 import scalebridge
@@ -19,6 +19,7 @@ from scalebridge.ensemble.assistant import Assistants
 from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.worker import ChunkWorker, Receipt
 from scalebridge.pipelines import fitting, workers
+from scalebridge.pipelines.kinds import compose, load_study
 from scalebridge.pipelines.runs import Run
 
 STUDY = {"size": 16, "realisations": 12, "workers": 0, "budget": 1}
@@ -175,3 +176,13 @@ def test_short_memory_starts_the_fewest_workers(monkeypatch):
         monkeypatch.setattr(workers, "usable_memory", lambda processes, free=free: free)
         counts.append(workers.Workers(Execution(), workers.RunOptions()).fitting(Toy()))
     assert 1 == counts[0] < counts[1] < counts[2] == 16
+
+
+@pytest.mark.parametrize(
+    ("settings", "threaded"),
+    [({}, True), ({"solver": "scipy"}, True), ({"solver": "petsc"}, False), ({"size": 16}, False)],
+)
+def test_petsc_and_tiny_cells_get_one_thread(settings, threaded):
+    if settings.get("solver") == "petsc":
+        require_module("petsc4py")
+    assert compose(load_study("porous", settings)).experiment.layout.threaded == threaded
