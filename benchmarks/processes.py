@@ -1,4 +1,7 @@
-"""What a user waits for: processes.py [headline] [interfaces]. It starts a cluster, under tests/isolated."""
+"""What a user waits for: processes.py [headline] [interfaces [WORD…]]. It starts a cluster, under tests/isolated.
+
+With words, only the features whose command has one of them are timed.
+"""
 
 import json
 import os
@@ -33,6 +36,7 @@ FEATURES = [
     ("calibrate ", "{inputs}/6.csv", "{inputs}/5000.csv"),
 ]
 LIBRARIES = "chaospy, matplotlib.figure, pydantic, typer"
+PARTS = ["headline", "interfaces"]
 WITH_WORKERS = ("upscale", "fe2", "characterise")
 
 
@@ -87,12 +91,12 @@ def in_this_interpreter(arguments):
         return best_time(lambda: app(arguments, standalone_mode=False), 1)[0]
 
 
-def interfaces(scratch):
+def interfaces(scratch, words):
     sys.path.insert(0, str(ROOT / "tests"))
     from hosts import Cluster
     from platformdirs import user_cache_dir
 
-    rows = {start + end: [] for start, *ends in FEATURES for end in ends}
+    rows = {start + end: [] for start, *ends in FEATURES for end in ends if not words or words & set(start.split())}
     small = {start + end for start, end, _ in FEATURES}
     for command, row in rows.items():
         cold = (
@@ -147,8 +151,11 @@ def main(parts):
         if "interfaces" in parts and not os.environ.get("SCALEBRIDGE_ISOLATED"):
             print("Skipping the interfaces: their cluster needs the namespaces of tests/isolated.")
         elif "interfaces" in parts:
-            table(["Seconds", "Cold", "Command", "Python", "Workers set", "Cluster"], interfaces(scratch))
+            table(
+                ["Seconds", "Cold", "Command", "Python", "Workers set", "Cluster"],
+                interfaces(scratch, set(parts) - set(PARTS)),
+            )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["headline", "interfaces"])
+    main(sys.argv[1:] or PARTS)
