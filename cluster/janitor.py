@@ -16,6 +16,11 @@ def main() -> None:
     for line in sys.stdin:
         with suppress(psutil.Error):
             processes.add(psutil.Process(int(line)))
+    # A Ray that was still starting may have children since.
+    for process in list(processes):
+        with suppress(psutil.Error):
+            process.suspend()
+            processes.update(process.children(recursive=True))
     for process in processes:
         with suppress(psutil.Error):
             process.kill()

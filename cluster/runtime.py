@@ -131,19 +131,21 @@ def _start_private(stack: ExitStack, cores: int) -> None:
 
     others = set(psutil.Process().children(recursive=True))
     stack.callback(ray.shutdown)
-    with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
-        ray.init(
-            address="local",
-            num_cpus=cores,
-            include_dashboard=False,
-            object_store_memory=_SMALLEST_OBJECT_STORE,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            _temp_dir=str(home),
-        )
-    started = set(psutil.Process().children()) - others
-    _entrust(janitor, started)
-    stack.callback(_entrust, janitor, started)
+    try:
+        with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+            ray.init(
+                address="local",
+                num_cpus=cores,
+                include_dashboard=False,
+                object_store_memory=_SMALLEST_OBJECT_STORE,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _temp_dir=str(home),
+            )
+    finally:
+        started = set(psutil.Process().children()) - others
+        _entrust(janitor, started)
+        stack.callback(_entrust, janitor, started)
 
 
 def _entrust(janitor: subprocess.Popen, roots: set[psutil.Process]) -> None:

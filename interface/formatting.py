@@ -65,14 +65,15 @@ def sensitivity_rows(result: "Posteriors") -> list[list[str]]:
 
 def budget_rows(budgets: "Mapping[str, Budget]", heading: str | None) -> list[list[str]]:
     """A table with a header row and a row for each case and mean; of many, for the least certain."""
-    rows = [[heading or "", "mean of", "uncertainty", *SOURCE_WORDS]]
+    rows = [[heading or "", "mean of", "±", "uncertainty", *SOURCE_WORDS]]
     for label, budget in budgets.items():
         for name in (
             budget.means if len(budget.means) <= _MOST_MEANS and len(budgets) <= _MOST_CASES else [budget.worst]
         ):
             mean = budget.means[name]
             parts = [mean.share(source) for source in SOURCE_WORDS]
-            rows.append([label, name, *(percent(each and round(each, 9)) for each in (mean.relative, *parts))])
+            shares = [percent(each and round(each, 9)) for each in (mean.relative, *parts)]
+            rows.append([label, name, number(mean.total, 3), *shares])
     return rows if heading else [row[1:] for row in rows]
 
 
@@ -82,6 +83,8 @@ def budget_remarks(budgets: "Mapping[str, Budget]", heading: str | None) -> list
     for label, budget in budgets.items():
         source = budget.largest
         lines = [f"The largest error is that of {SOURCE_WORDS[source]}. To lower it, {budget.remedies[source].advice}."]
+        if budget.of_matrix:
+            lines.append("Off the diagonal, a percentage is of the diagonal entries, not of the entry's own mean.")
         for reason in dict.fromkeys(budget.unmeasured.values()):
             missing = ", ".join(source for source, why in budget.unmeasured.items() if why == reason)
             lines.append(f"The uncertainty leaves out {missing}: {reason}.")

@@ -63,6 +63,8 @@ class Budget:
     remedies: dict[str, Remedy]
     unmeasured: dict[str, str]
     """The sources that the totals lack, and why."""
+    of_matrix: bool = False
+    """An entry off its diagonal may be zero, so its size is that of the diagonal."""
 
     @classmethod
     def of(cls, sizes: Mapping[str, float], found: Mapping[str, tuple[Remedy, Errors] | str]) -> "Budget":

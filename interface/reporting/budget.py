@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from scalebridge.formatting import budget_remarks, budget_rows
 from scalebridge.names import SOURCE_WORDS
@@ -32,6 +33,7 @@ def _bars(budgets: Mapping[str, Budget], heading: str | None) -> Figure:
     names = [name for name in first.means if name in worst]
     figure, axes = panels(len(names), 3 if len(names) == 3 else 2, (4.2, 2.2 + 0.15 * len(budgets)))
     places, height = np.arange(len(SOURCE_WORDS) + 1), 0.8 / len(budgets)
+    reference = "mean diagonal" if first.of_matrix else "mean"
     top = max(100 * each.relative for budget in budgets.values() for each in budget.means.values())
     for axis, name in zip(axes, names, strict=True):
         for index, (label, budget) in enumerate(budgets.items()):
@@ -44,7 +46,8 @@ def _bars(budgets: Mapping[str, Budget], heading: str | None) -> Figure:
                 axis.text(1.3 * _SMALLEST, place, "not measured", va="center", color="grey")
         axis.axhline(places[-1] - 0.5, color="grey", lw=0.6)
         axis.set(xscale="log", xlim=(_SMALLEST, max(2 * top, 1)), ylim=(places[-1] + 0.6, -0.6), title=name)
-        axis.set(yticks=places, yticklabels=[*SOURCE_WORDS, "total"], xlabel="per cent of the mean")
+        axis.set(yticks=places, yticklabels=[*SOURCE_WORDS, "total"], xlabel=f"per cent of the {reference}")
+        axis.xaxis.set_major_locator(LogLocator(100, numticks=9))
         axis.xaxis.set_major_formatter("{x:g}")
         axis.minorticks_off()
         axis.grid(axis="x", lw=0.4)

@@ -20,7 +20,7 @@ MOST_CASES = 8
 _MOST_QUANTITIES = 6
 _MOST_DOTS = 2048
 _LETTERS_ACROSS, _INCHES_A_LETTER = 44, 0.08
-_MOST_IN_AN_INNER_LEGEND = 4
+_MOST_IN_AN_INNER_LEGEND, _LETTERS_IN_AN_INNER_LEGEND = 4, 16
 _WIDE_PRIOR = 20
 _ENCLOSED = (0.99, 0.9, 0.5)
 
@@ -38,10 +38,10 @@ class PosteriorFigures:
         return f"{self._dimension} {case.label}" if self._dimension else "posterior"
 
     def _legend(self, figure: Figure, axis: Any) -> None:
-        if len(self._cases) <= _MOST_IN_AN_INNER_LEGEND:
+        longest = min(max(len(self._name(case)) for case in self._cases), _LETTERS_ACROSS)
+        if len(self._cases) <= _MOST_IN_AN_INNER_LEGEND and longest <= _LETTERS_IN_AN_INNER_LEGEND:
             axis.legend()
             return
-        longest = min(max(len(self._name(case)) for case in self._cases), _LETTERS_ACROSS)
         figure.set_figwidth(figure.get_figwidth() + _INCHES_A_LETTER * longest + 0.6)
         figure.legend(*axis.get_legend_handles_labels(), loc="outside right center")
 
@@ -153,7 +153,8 @@ def specimen(picture: Picture) -> Figure:
             LineCollection(list(picture.segments), array=picture.values, cmap="copper_r", lw=0.9)
         )
         axis.autoscale()
-        axis.set(xlabel="x [mm]", ylabel="y [mm]", aspect="equal")
+        # The layout would cut off the label of a box whose shape is fixed.
+        axis.set(xlabel="x [mm]", ylabel="y [mm]", aspect="equal", adjustable="datalim")
     figure.colorbar(drawn, label=picture.label)
     return figure
 

@@ -56,7 +56,7 @@ class ScanFigures:
         unit = self._survey.reading.unit or "voxel"
         curves: dict[str, Callable[[np.ndarray], np.ndarray]] = {f"surfaces crossed [1/{unit}]": surfaces.crossings}
         curves |= {PROPERTY_WORDS[name]: _along(each) for name, each in self._scan.properties.items()}
-        figure = Figure(figsize=(max(2.9 * len(curves), 5), 3.5), layout="constrained")
+        figure = Figure(figsize=(max(2.9 * len(curves), 5), 3.8), layout="constrained")
         for place, (title, along) in enumerate(curves.items()):
             axis: Any = figure.add_subplot(1, len(curves), place + 1, projection="polar")
             for index, (first, second) in enumerate(combinations(range(dimensions), 2)):
@@ -72,7 +72,7 @@ class ScanFigures:
                 axis.plot(_ANGLES, values, marker="o" if np.isnan(values).any() else "", clip_on=False, **style)
             top = axis.dataLim.y1 if 0 < axis.dataLim.y1 < np.inf else 1.0
             axis.set(ylim=(0, 1.05 * top), xticks=np.arange(4) * np.pi / 2, yticks=[top / 2, top], yticklabels=[])
-            axis.set_title(f"{title}\nouter ring: {number(top, 3)}")
+            axis.set_title(f"{title}\nouter ring: {number(top, 3)}", pad=28)
             axis.spines["polar"].set_visible(False)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
         return figure

@@ -53,7 +53,9 @@ def with_budget(
             Errors(None, np.r_[np.array(sampled), spreads[count:] / np.sqrt(result.realisations)]),
         )
     found["misfit"] = evidence.remedy, _misfit(result, evidence, means[:count], reported)
-    budget = Budget.of(dict(zip(statistics, own.tolist(), strict=True)), found)
+    budget = replace(
+        Budget.of(dict(zip(statistics, own.tolist(), strict=True)), found), of_matrix=bool(parameters.matrix)
+    )
     knowledge = {
         name: replace(each, mean_error=None if each.mean_error is None else budget.means[name].total)
         for name, each in result.diagnostics.knowledge.items()

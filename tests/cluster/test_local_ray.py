@@ -42,6 +42,23 @@ def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_p
 
 
 @pytest.mark.slow
+def test_ctrl_c_while_ray_starts_leaves_no_process(monkeypatch, tmp_path):
+    def interrupted(*given, **named):
+        (raylet,) = (each for each in psutil.Process().children() if each.name() == "raylet")
+        wait_for(raylet.children, "Ray's agents")
+        started.extend([raylet, *raylet.children()])
+        raise KeyboardInterrupt
+
+    started = []
+    monkeypatch.setattr("ray._private.worker.connect", interrupted)
+    with pytest.raises(KeyboardInterrupt), ray_runtime(None, 1):
+        pass
+    wait_for(lambda: not any(map(alive, started)), "them to end", 10)
+    monkeypatch.undo()
+    assert fill(tmp_path, 4, workers=1).solved == 8
+
+
+@pytest.mark.slow
 def test_workers_that_die_or_hang_are_replaced(tmp_path):
     with ray_runtime(None, 2):
         for mishap in ("die", "hang"):

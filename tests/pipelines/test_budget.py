@@ -7,6 +7,7 @@ import pytest
 from support import SMALL, stored
 
 import scalebridge
+from scalebridge.formatting import budget_rows
 from scalebridge.geometry.tiling import tiled
 from scalebridge.geometry.windows import mean_overlap
 from scalebridge.pipelines.kinds import compose, load_study
@@ -151,3 +152,11 @@ def test_overlapping_windows_still_tell_the_scatter_between_scans():
     windows = (sums[:, 28:, 28:] - sums[:, :-28, 28:] - sums[:, 28:, :-28] + sums[:, :-28, :-28]) / 28**2
     factor = scatter_of_the_whole((40 / 28) ** 2, mean_overlap((40, 40), (28, 28)))
     assert factor * np.sqrt(windows.var(axis=(1, 2)).mean()) == pytest.approx(1 / 40, rel=0.08)
+
+
+def test_an_entry_off_the_diagonal_shows_its_own_error_and_what_its_percentage_is_of(tmp_path):
+    result = scalebridge.upscale("porous", tmp_path, HERE | {"size": 16, "budget": 0})
+    rows, case = budget_rows(scalebridge.load(tmp_path).budgets(), None), result.cases[0]
+    assert rows[-1][0] == "k01"
+    assert float(rows[-1][1]) == pytest.approx(case.statistics["k01"].std / np.sqrt(40), rel=0.2)
+    assert "not of the entry&#39;s own mean" in (tmp_path / "report.html").read_text()
