@@ -26,11 +26,14 @@ from toys import Toy, expected, fill, solved
 
 import scalebridge
 from scalebridge.cluster.runtime import ray_runtime
+from scalebridge.ensemble.resources import usable_cores
 from scalebridge.pipelines.workers import RunOptions
 
 
 @pytest.mark.slow
 def test_ray_leaves_neither_processes_nor_settings_behind_and_starts_again(tmp_path):
+    # It imports joblib, which sets a variable of its own.
+    usable_cores()
     environment, children = dict(os.environ), psutil.Process().children(recursive=True)
     for count in (20, 40):
         fill(tmp_path / "run", count, Toy(seconds=0.2, scratch=str(tmp_path)), workers=2)
