@@ -1,17 +1,17 @@
 """Non-overlapping spheres wholly inside a cube, by random sequential adsorption."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scalebridge.geometry.errors import GeometryError
 from scalebridge.geometry.image import VoxelImage
 from scalebridge.geometry.shapes import Obstacles
-from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
+from scalebridge.solvers.kernels.compiled import inlined, inner_kernel, kernel
+from scalebridge.solvers.kernels.lanes import WIDTH, load, minimum, splat, store
 
 _DARTS_BEFORE_RESTART = 5_000
 _FEW = 100
-_DARTS_PER_CALL = 4_096
 _DART_BUDGET = 5_000_000
 _EXTRA_DARTS_PER_SPHERE = 200
 
@@ -49,12 +49,6 @@ class _Ball(NamedTuple):
     y: float
     z: float
     radius: float
-
-
-class _Progress(NamedTuple):
-    placed: int
-    misses: int
-    entries: int
 
 
 def equal_radii(count: int, fraction: float, edge: float) -> np.ndarray:
@@ -97,16 +91,11 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> Pa
         )
     cells = max(int(edge / (2 * np.median(radii))), 1)
     entries = int(((np.ceil(2 * radii * cells / edge) + 1) ** 3).sum())
-    centres = np.empty((len(radii), 3))
+    packing = Packing(np.empty((len(radii), 3)), radii)
     bins = _Bins(np.empty((cells,) * 3, np.int64), np.empty(entries, np.int64), np.empty(entries, np.int64))
-    # The more spheres, the smaller the share of the cube that the last holes take up.
-    patience = _DARTS_BEFORE_RESTART + 50 * len(radii)
-    progress = _Progress(0, 0, 0)
-    for _ in range((_DART_BUDGET + _EXTRA_DARTS_PER_SPHERE * len(radii)) // _DARTS_PER_CALL):
-        darts = rng.random((_DARTS_PER_CALL, 3))
-        progress = _adsorb(darts, Packing(centres, radii), float(edge), patience, bins, progress)
-        if progress.placed == len(radii):
-            return Packing(centres, radii)
+    # In one call: a thread that comes back to Python must wait for any other that is there.
+    if _adsorb(rng, packing, float(edge), bins):
+        return packing
     fraction = 4 / 3 * np.pi * (radii**3).sum() / edge**3
     raise GeometryError(
         f"{len(radii)} spheres cannot be packed at a volume fraction of {fraction:.3g}: "
@@ -114,11 +103,38 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> Pa
     )
 
 
+@inner_kernel
+def _throw(rng: np.random.Generator, darts: np.ndarray) -> None:
+    for dart in range(WIDTH):
+        for axis in range(3):
+            darts[axis, dart] = rng.random()
+
+
 @inlined
-def _apart(packing: Packing, other: int, ball: _Ball) -> bool:
+def _ball(x: Any, y: Any, z: Any, radius: float, edge: float) -> _Ball:
+    """Where a dart in the unit cube puts it. This and `_gap` also take vectors of darts."""
+    room = edge - 2 * radius
+    return _Ball(radius + room * x, radius + room * y, radius + room * z, radius)
+
+
+@inlined
+def _gap(packing: Packing, other: int, ball: _Ball) -> Any:
+    """Negative if they overlap."""
     centres, radii = packing
     dx, dy, dz = centres[other, 0] - ball.x, centres[other, 1] - ball.y, centres[other, 2] - ball.z
-    return dx * dx + dy * dy + dz * dz >= (ball.radius + radii[other]) ** 2
+    return dx * dx + dy * dy + dz * dz - (ball.radius + radii[other]) ** 2
+
+
+@inner_kernel
+def _all_miss(packing: Packing, placed: int, darts: np.ndarray, edge: float, gaps: np.ndarray) -> bool:
+    balls, least = _ball(load(darts, 0), load(darts, 1), load(darts, 2), packing.radii[placed], edge), splat(np.inf)
+    for other in range(placed):
+        least = minimum(least, _gap(packing, other, balls))
+    store(gaps, 0, least)
+    misses = 0
+    for dart in range(WIDTH):
+        misses += gaps[dart] < 0
+    return misses == WIDTH
 
 
 @inlined
@@ -128,7 +144,7 @@ def _reached(position: float, radius: float, scale: float) -> range:
 
 @inlined
 def _clear_of_cell(packing: Packing, bins: _Bins, entry: int, ball: _Ball) -> bool:
-    while entry >= 0 and _apart(packing, bins.sphere[entry], ball):
+    while entry >= 0 and _gap(packing, bins.sphere[entry], ball) >= 0:
         entry = bins.older[entry]
     return entry < 0
 
@@ -154,38 +170,39 @@ def _enter(bins: _Bins, scale: float, ball: _Ball, sphere: int, used: int) -> in
     return used
 
 
-@inner_kernel
-def _adsorb(
-    darts: np.ndarray, packing: Packing, edge: float, patience: int, bins: _Bins, progress: _Progress
-) -> _Progress:
-    """Go on until all are placed, or the darts are used up."""
+@kernel
+def _adsorb(rng: np.random.Generator, packing: Packing, edge: float, bins: _Bins) -> bool:
+    """Whether all are placed before the darts are used up."""
     centres, radii = packing
-    placed, misses, used = progress
-    scale = len(bins.newest) / edge * (1 - 1e-12)
-    for dart in range(len(darts)):
-        if placed == 0:
-            bins.newest[:] = -1
-            used = 0
-        radius = radii[placed]
-        room = edge - 2 * radius
-        ball = _Ball(
-            radius + room * darts[dart, 0], radius + room * darts[dart, 1], radius + room * darts[dart, 2], radius
-        )
-        if len(radii) <= _FEW:
-            # Without a grid, and without branches that random darts would make unpredictable.
-            free = True
-            for other in range(placed):
-                free &= _apart(packing, other, ball)
-        else:
-            free = _clear_in_grid(packing, bins, scale, ball)
-            used = _enter(bins, scale, ball, placed, used) if free else used
-        if free:
-            centres[placed, 0], centres[placed, 1], centres[placed, 2] = ball.x, ball.y, ball.z
-            placed, misses = placed + 1, 0
-            if placed == len(radii):
-                break
-        else:
-            misses += 1
-            if misses > patience:
-                placed, misses = 0, 0
-    return _Progress(placed, misses, used)
+    # The more spheres, the smaller the share of the cube that the last holes take up.
+    patience, few = _DARTS_BEFORE_RESTART + 50 * len(radii), len(radii) <= _FEW
+    darts, gaps, scale = np.empty((3, WIDTH)), np.empty(WIDTH), len(bins.newest) / edge * (1 - 1e-12)
+    placed = misses = used = 0
+    for _ in range((_DART_BUDGET + _EXTRA_DARTS_PER_SPHERE * len(radii)) // WIDTH):
+        _throw(rng, darts)
+        if few and misses + WIDTH <= patience and _all_miss(packing, placed, darts, edge, gaps):
+            misses += WIDTH
+            continue
+        for dart in range(WIDTH):
+            if placed == 0:
+                bins.newest[:] = -1
+                used = 0
+            ball = _ball(darts[0, dart], darts[1, dart], darts[2, dart], radii[placed], edge)
+            if few:
+                # Without a grid, and without branches that random darts would make unpredictable.
+                free = True
+                for other in range(placed):
+                    free &= _gap(packing, other, ball) >= 0
+            else:
+                free = _clear_in_grid(packing, bins, scale, ball)
+                used = _enter(bins, scale, ball, placed, used) if free else used
+            if free:
+                centres[placed, 0], centres[placed, 1], centres[placed, 2] = ball.x, ball.y, ball.z
+                placed, misses = placed + 1, 0
+                if placed == len(radii):
+                    return True
+            else:
+                misses += 1
+                if misses > patience:
+                    placed, misses = 0, 0
+    return False
