@@ -52,7 +52,7 @@ def find_pieces(phase: np.ndarray, similar: np.ndarray, box: Box, crew: Crew = A
     parts = crew.share(slabs, _number_pieces, _Phases(phase, tables, bool(tables[:, 1:, 1:].all())), box, number)
     if len(parts) == 1:
         return Pieces(number, *parts[0])
-    blocks, sizes = (np.concatenate(each) for each in zip(*parts, strict=True))
+    blocks, sizes = (crew.concatenate(each) for each in zip(*parts, strict=True))
     # Each thread has counted from zero.
     crew.share(slabs, lambda start, stop: _shift(number, box, _first_piece(blocks, start), start, stop))
     return Pieces(number, blocks, sizes)
@@ -154,11 +154,11 @@ def contacts(
     With `whole_blocks`, touching cells of one block are known to be in the same piece.
     """
     slabs = -(-box.shape[0] // box.block[0])
-    return joined(crew.share(slabs, _contacts_of_slabs, pieces, faces, box, axis, whole_blocks))
+    return joined(crew.share(slabs, _contacts_of_slabs, pieces, faces, box, axis, whole_blocks), crew)
 
 
-def joined(parts: Sequence[Contacts]) -> Contacts:
-    return parts[0] if len(parts) == 1 else Contacts(*(np.concatenate(each) for each in zip(*parts, strict=True)))
+def joined(parts: Sequence[Contacts], crew: Crew = ALONE) -> Contacts:
+    return parts[0] if len(parts) == 1 else Contacts(*(crew.concatenate(each) for each in zip(*parts, strict=True)))
 
 
 @kernel

@@ -35,14 +35,19 @@ def spanning(selected: np.ndarray, axis: int, periodic: tuple[int, ...] = ()) ->
     return reach.spanning[labels] & selected
 
 
-def adsorb(darts: np.ndarray, radii: np.ndarray, edge: float) -> np.ndarray:
-    """Each sphere at the first of the remaining darts (n, 3), between 0 and 1, at which it touches no other."""
-    centres = np.empty((0, 3))
+def adsorb(darts: np.ndarray, radii: np.ndarray, edge: float, patience: int) -> np.ndarray:
+    """Each sphere at the first of the remaining darts (n, 3), between 0 and 1, at which it touches no other.
+
+    After more misses in a row than its `patience`, it starts again.
+    """
+    centres, misses = np.empty((0, 3)), 0
     for dart in darts:
         radius = radii[len(centres)]
         centre = radius + (edge - 2 * radius) * dart
         if (np.linalg.norm(centres - centre, axis=1) >= radius + radii[: len(centres)]).all():
-            centres = np.vstack([centres, centre])
+            centres, misses = np.vstack([centres, centre]), 0
+        elif (misses := misses + 1) > patience:
+            centres, misses = centres[:0], 0
         if len(centres) == len(radii):
             break
     return centres

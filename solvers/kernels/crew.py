@@ -1,14 +1,14 @@
 """Threads that share a range among them, for passes that take long enough to be started one by one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
-_VOXELS_FOR_A_THREAD = 2**17
+_VOXELS_FOR_A_THREAD, _FEWEST_SHARED_BYTES = 2**17, 2**20
 
 
 class Crew:
@@ -45,6 +45,20 @@ class Crew:
 
         self.share(len(values), rows)
         return target
+
+    def concatenate(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        if self.size == 1 or sum(part.nbytes for part in parts) < _FEWEST_SHARED_BYTES:
+            return np.concatenate(parts)
+        starts = list(accumulate(map(len, parts), initial=0))
+        whole = np.empty((starts[-1], *parts[0].shape[1:]), np.result_type(*parts))
+
+        def rows(low: int, high: int) -> None:
+            for start, part in zip(starts, parts, strict=False):
+                own = part[max(low - start, 0) : max(high - start, 0)]
+                whole[max(low, start) :][: len(own)] = own
+
+        self.share(len(whole), rows)
+        return whole
 
 
 ALONE = Crew(1)

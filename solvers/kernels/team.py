@@ -16,6 +16,8 @@ from scalebridge.solvers.kernels.compiled import inner_kernel
 
 # Entries of the array that a team shares, each on a cache line of its own.
 _SIZE, _ARRIVED, _ROUND, STOP = 0, 16, 32, 48
+# From here on, one for each thread.
+_COUNTS = 64
 _SPINS_BEFORE_YIELDING = 2000
 _yield_core = types.ExternalFunction("sched_yield", types.int32())
 
@@ -63,14 +65,28 @@ def share(team: np.ndarray, rank: int, count: int) -> tuple[int, int]:
     return count * rank // team[_SIZE], count * (rank + 1) // team[_SIZE]
 
 
+@inner_kernel
+def tally(team: np.ndarray, rank: int, count: int) -> tuple[int, int]:
+    """Wait for every thread's count. Gives the sum of those before this one, and of all."""
+    team[_COUNTS + rank] = count
+    barrier(team)
+    before = total = 0
+    for other in range(team[_SIZE]):
+        before, total = before + team[_COUNTS + other] * (other < rank), total + team[_COUNTS + other]
+    barrier(team)
+    return before, total
+
+
 def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible: bool = True) -> Any:
     """Call `work(team, rank, *arguments)` on `size` threads and return what rank 0 does.
 
     On Ctrl-C the team's STOP entry is set, for the work to act on.
     """
-    team = np.zeros(64, np.int64)
+    team = np.zeros(_COUNTS + size, np.int64)
     team[_SIZE] = size
-    if size == 1 and not (interruptible and threading.current_thread() is threading.main_thread()):
+    # Only Python sees Ctrl-C, so a caller that has to watch for it takes no part.
+    watches = interruptible and threading.current_thread() is threading.main_thread()
+    if size == 1 and not watches:
         return work(team, 0, *arguments)
     results: dict[int, Any] = {}
     errors: list[BaseException] = []
@@ -81,10 +97,12 @@ def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible
         except BaseException as error:
             errors.append(error)
 
-    threads = [threading.Thread(target=member, args=(rank,), daemon=True) for rank in range(size)]
+    threads = [threading.Thread(target=member, args=(rank,), daemon=True) for rank in range(not watches, size)]
     try:
         for thread in threads:
             thread.start()
+        if not watches:
+            member(0)
         for thread in threads:
             thread.join()
     finally:

@@ -4,7 +4,7 @@ from darcy import reference_k
 
 from scalebridge.geometry import plain
 from scalebridge.geometry.image import VoxelImage
-from scalebridge.geometry.packing import fuller_radii, pack_spheres
+from scalebridge.geometry.packing import equal_radii, fuller_radii, pack_spheres
 from scalebridge.geometry.padding import Padding
 from scalebridge.geometry.pieces import contacts, find_pieces
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
@@ -44,8 +44,17 @@ def test_what_spans_is_what_carries_flow(boundary):
         assert Darcy(boundary).solve(VoxelImage.binary(pores), [0]).connected_porosity[0] == pytest.approx(spans.mean())
 
 
-@pytest.mark.parametrize("smallest", [15, 6], ids=["without a grid", "with one"])
-def test_a_packing_is_the_plain_one(smallest):
-    radii = fuller_radii(smallest, 25, 0.5, 0.15, 100)
-    darts = np.random.default_rng(0).random((20_000, 3))
-    assert pack_spheres(radii, 100, np.random.default_rng(0)).centres == pytest.approx(plain.adsorb(darts, radii, 100))
+@pytest.mark.parametrize(
+    ("radii", "jams"),
+    [
+        (fuller_radii(15, 25, 0.5, 0.15, 100), False),
+        (fuller_radii(6, 25, 0.5, 0.15, 100), False),
+        (equal_radii(10, 0.25, 100), True),
+    ],
+    ids=["without a grid", "with one", "after jams"],
+)
+def test_a_packing_is_the_plain_one(radii, jams):
+    darts = np.random.default_rng(0).random((60_000, 3))
+    expected = plain.adsorb(darts, radii, 100, 5_000 + 50 * len(radii))
+    assert pack_spheres(radii, 100, np.random.default_rng(0)).centres == pytest.approx(expected)
+    assert jams != np.allclose(expected[0], radii[0] + (100 - 2 * radii[0]) * darts[0])

@@ -7,8 +7,10 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk
 from skfem.models.elasticity import linear_elasticity
 
+from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.linear.multigrid import plain
 from scalebridge.solvers.linear.multigrid.cycle import GridOperator, Multigrid
+from scalebridge.solvers.linear.multigrid.hierarchy import build_hierarchy
 
 
 def face_shapes(shape):
@@ -77,6 +79,47 @@ def test_iterations_hardly_grow_with_the_grid_and_threads_change_no_bit():
     assert counts[1] <= min(2 * counts[0], 20)
     r = np.random.default_rng(0).standard_normal(edge**3)
     assert np.array_equal(one @ r, preconditioner(active, conductances, threads=2) @ r)
+
+
+@pytest.mark.parametrize(
+    ("shape", "periodic"),
+    [((60, 50), (0, 1)), ((30, 17, 22), ()), ((21, 20, 19), (0, 2)), ((3, 900), ()), ((2, 2), ())],
+)
+def test_any_number_of_threads_builds_the_same_galerkin_levels(shape, periodic, monkeypatch):
+    rng = np.random.default_rng(1)
+    active = rng.random(shape) < 0.75
+    conductances = [10 ** rng.uniform(-4, 0, each) for each in face_shapes(shape)]
+    # Ties to solid are weak, or most nodes would be held by them and leave no levels.
+    for axis, faces in enumerate(conductances):
+        padded = np.pad(active, [(int(each == axis),) * 2 for each in range(len(shape))], "wrap")
+        faces[~(np.delete(padded, 0, axis) & np.delete(padded, -1, axis))] *= 1e-4
+    operator = GridOperator.of(active, conductances, periodic)
+
+    def built(threads):
+        whole = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks, 4, threads)
+        return whole, [*whole.graph, *whole[1:-1], whole.children[: whole.first_child[-1]]]
+
+    whole, arrays = built(1)
+    # Too little room at first, and more threads than some levels have nodes.
+    monkeypatch.setattr("scalebridge.solvers.linear.multigrid.hierarchy._USUAL_LINKS", 1)
+    for threads in (2, 3, 16):
+        assert all(np.array_equal(*pair) for pair in zip(arrays, built(threads)[1], strict=True))
+
+    starts, neighbours, weights, ground = whole.graph
+    links = sparse.csr_array((weights.astype(float), neighbours, starts), (len(ground),) * 2).toarray()
+    assert np.array_equal(links, links.T)
+    matrix = np.diag(links.sum(axis=1) + ground) - links
+    pieces = plain.membership(operator.pieces.number[operator.stencil.active > 0], whole.first[1])
+    levels = plain.galerkin_levels(pieces.T @ laplacian(active, conductances, periodic) @ pieces, whole)
+    for level, low, high in zip(levels, whole.first, whole.first[1:], strict=False):
+        assert np.allclose(matrix[low:high, low:high], level.matrix, rtol=1e-5, atol=1e-13)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 7])
+def test_a_crew_concatenates_as_numpy_does(threads):
+    parts = [np.random.default_rng(rows).integers(0, 99, (rows, 2)) for rows in (0, 70_001, 3, 0, 20_000, 1)]
+    with Crew(threads) as crew:
+        assert np.array_equal(crew.concatenate(parts), np.concatenate(parts))
 
 
 def test_it_preconditions_elasticity_component_by_component():

@@ -142,7 +142,9 @@ class Multigrid:
         self.precision = np.float64 if double or operator.contrast > LARGEST_CONTRAST_IN_SINGLE else np.float32
         parts, slabs = _partition(padding.shape[0], padding.strides[0], operator.block_planes)
         self.threads = max(min(threads, (len(parts) - 1) // _PARTS_FOR_A_THREAD), 1)
-        hierarchy = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks, SMALLEST_CHUNK)
+        hierarchy = build_hierarchy(
+            operator.edges, operator.ground, operator.pieces.blocks, SMALLEST_CHUNK, self.threads
+        )
         queues = Queue(*(np.zeros((self.threads, stencils.QUEUE), each) for each in (self.precision, np.int32)))
         ghosts = operator.ghosts[np.argsort(operator.ghosts[:, 1], kind="stable")]
         self.cycle = Cycle(

@@ -4,26 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scalebridge.geometry.connectivity import join
 from scalebridge.geometry.pieces import Contacts
-from scalebridge.solvers.kernels.compiled import inlined, kernel
+from scalebridge.solvers.kernels.compiled import inner_kernel
+from scalebridge.solvers.kernels.team import barrier, run_team, share, tally
+from scalebridge.solvers.linear.multigrid import aggregation
+from scalebridge.solvers.linear.multigrid.aggregation import Level, Nodes
+from scalebridge.solvers.linear.multigrid.graphs import Graph, Rows, blank_rows, fill_rows
 
-_STRONG = 0.25
-_DOMINANT = 4.0
 # A level is visited twice for each visit of its parent only if it is this much smaller, which bounds the work.
 _SHRINKAGE_FOR_TWO_VISITS = 2.9
 _TOO_FEW_FOR_TWO_VISITS = 40
-MOST_PAIRS = 128
-
-
-class Graph(NamedTuple):
-    """Symmetric, in CSR form."""
-
-    starts: np.ndarray
-    neighbours: np.ndarray
-    weights: np.ndarray
-    ground: np.ndarray
-    """Each node's conductance to a fixed value."""
+_MOST_PAIRS = 128
+# Of all levels, for each of the first. Where there are more, the arrays grow.
+_USUAL_LINKS = 1.4
 
 
 class Hierarchy(NamedTuple):
@@ -48,171 +41,142 @@ class Hierarchy(NamedTuple):
     """The inverse of `parents`, in CSR form."""
 
 
-@kernel
-def _contract(edges: Contacts, ground: np.ndarray) -> Graph:
-    """A symmetric CSR graph from edges that may repeat. Loops are dropped."""
-    (pairs, sums), nodes = edges, len(ground)
-    ends = np.zeros(nodes + 2, np.int64)
-    for edge in range(len(pairs)):
-        a, b = pairs[edge, 0], pairs[edge, 1]
-        if a != b:
-            ends[a + 2] += 1
-            ends[b + 2] += 1
-    for node in range(nodes + 1):
-        ends[node + 1] += ends[node]
-    neighbours, weights = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.float32)
-    for edge in range(len(pairs)):
-        a, b = pairs[edge, 0], pairs[edge, 1]
-        if a != b:
-            neighbours[ends[a + 1]], weights[ends[a + 1]] = b, sums[edge]
-            neighbours[ends[b + 1]], weights[ends[b + 1]] = a, sums[edge]
-            ends[a + 1] += 1
-            ends[b + 1] += 1
+class _Scratch(NamedTuple):
+    """For one level at a time."""
 
-    starts, place = np.zeros(nodes + 1, np.int64), np.full(nodes, -1, np.int64)
-    count = 0
-    for node in range(nodes):
-        for edge in range(ends[node], ends[node + 1]):
-            other, weight = neighbours[edge], weights[edge]
-            if place[other] >= starts[node]:
-                weights[place[other]] += weight
-            else:
-                place[other], neighbours[count], weights[count] = count, other, weight
-                count += 1
-        starts[node + 1] = count
-    return Graph(starts, neighbours[:count], weights[:count], ground)
+    rows: Rows
+    nodes: Nodes
+    edges: Contacts
+    reaches: np.ndarray
+    """For each thread, how far around the ring its longest link goes."""
 
 
-@inlined
-def _in_one_block(blocks: np.ndarray, a: int, b: int) -> bool:
-    return ((blocks[a, 0] ^ blocks[b, 0]) | (blocks[a, 1] ^ blocks[b, 1]) | (blocks[a, 2] ^ blocks[b, 2])) >> 1 == 0
+def build_hierarchy(
+    edges: Contacts, ground: np.ndarray, blocks: np.ndarray, smallest_chunk: int, threads: int
+) -> Hierarchy:
+    """From the first coarse level: its edges, and each node's ground and block. Threads change no bit."""
+    rows = blank_rows(len(ground), len(edges.pairs), threads)
+    links = run_team(threads, fill_rows, edges, len(ground), rows, interruptible=False)
+    whole, scratch = _blank_hierarchy(ground, int(_USUAL_LINKS * links)), _blank_scratch(rows, blocks, links, threads)
+    depth = 0
+    while True:
+        depth, links = run_team(threads, _build, depth, links, whole, scratch, smallest_chunk, interruptible=False)
+        if whole.first[depth] == whole.first[depth + 1]:
+            return _trimmed(whole, depth)
+        _resize(len(whole.graph.neighbours) + 2 * links, whole.graph.neighbours, whole.graph.weights)
 
 
-@kernel
-def _aggregate(graph: Graph, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Merge strongly joined nodes within blocks twice as large. Return each node's aggregate, and their blocks.
-
-    A node left alone joins its strongest neighbour, so every level is at most half the size of the one before.
-    A node that is held mainly by a fixed value gets no aggregate (−1): smoothing solves it, and merged with a
-    neighbour it would pin a floating island that it barely touches.
-    """
-    starts, neighbours, weights, ground = graph
-    count = len(blocks)
-    strongest, pinned = np.zeros(count, np.float32), np.empty(count, np.bool_)
-    for node in range(count):
-        total = 0.0
-        for edge in range(starts[node], starts[node + 1]):
-            strongest[node], total = max(strongest[node], weights[edge]), total + weights[edge]
-        pinned[node] = ground[node] >= _DOMINANT * total
-    parent, alone = np.arange(count).astype(np.int32), np.ones(count, np.bool_)
-    for node in range(count):
-        for edge in range(starts[node], starts[node + 1]):
-            other = neighbours[edge]
-            if other > node or weights[edge] < _STRONG * max(strongest[node], strongest[other]):
-                continue
-            if _in_one_block(blocks, node, other) and not pinned[node] | pinned[other]:
-                join(parent, node, other)
-                alone[node] = alone[other] = False
-    for node in range(count):
-        if not alone[node] or pinned[node]:
-            continue
-        partner, best = -1, _STRONG * strongest[node]
-        for edge in range(starts[node], starts[node + 1]):
-            if weights[edge] > best and not pinned[neighbours[edge]]:
-                partner, best = neighbours[edge], weights[edge]
-        if partner >= 0:
-            join(parent, node, partner)
-            alone[node] = alone[partner] = False
-
-    aggregate, coarse_blocks = np.full(count, -1, np.int32), np.empty((count // 2, 3), np.int32)
-    coarse = 0
-    for node in range(count):
-        if parent[node] != node:
-            aggregate[node] = aggregate[parent[node]]
-        elif not alone[node]:
-            aggregate[node] = coarse
-            for axis in range(3):
-                coarse_blocks[coarse, axis] = blocks[node, axis] >> 1
-            coarse += 1
-    return aggregate, coarse_blocks[:coarse]
+def _blank_hierarchy(ground: np.ndarray, links: int) -> Hierarchy:
+    """With room for the nodes of levels that only halve."""
+    nodes, levels = 2 * len(ground), len(ground).bit_length() + 1
+    starts, first_child = np.zeros(nodes + 1, np.uint32), np.zeros(nodes + 1, np.uint32)
+    graph = Graph(starts, np.empty(links, np.uint32), np.empty(links, np.float32), np.zeros(nodes, np.float32))
+    first = np.zeros(levels + 1, np.int64)
+    graph.ground[: len(ground)], first[1] = ground, len(ground)
+    inverse, parents, children = (np.empty(nodes, each) for each in (np.float32, np.int32, np.uint32))
+    twice, pairs = np.zeros(levels, bool), np.ones(levels, np.int64)
+    return Hierarchy(graph, inverse, parents, first, twice, pairs, first_child, children)
 
 
-@kernel
-def _coarsen(graph: Graph, aggregate: np.ndarray, count: int) -> tuple[Contacts, np.ndarray]:
-    """The edges between the aggregates, and their ground. A node without an aggregate counts as fixed."""
-    starts, neighbours, weights, fine_ground = graph
-    pairs, sums = np.empty((len(neighbours) // 2, 2), np.int32), np.empty(len(neighbours) // 2)
-    ground = np.zeros(count)
-    edges = 0
-    for node in range(len(aggregate)):
-        own = aggregate[node]
-        if own < 0:
-            continue
-        ground[own] += fine_ground[node]
-        for edge in range(starts[node], starts[node + 1]):
-            other = aggregate[neighbours[edge]]
-            if other < 0:
-                ground[own] += weights[edge]
-            elif other < own:
-                pairs[edges, 0], pairs[edges, 1], sums[edges] = own, other, weights[edge]
-                edges += 1
-    return Contacts(pairs[:edges], sums[:edges]), ground
+def _blank_scratch(rows: Rows, blocks: np.ndarray, links: int, threads: int) -> _Scratch:
+    nodes = Nodes(blocks.copy(), *(np.empty(len(blocks), each) for each in (np.float32, bool, bool, np.int32)))
+    edges = Contacts(np.empty((links // 2, 2), np.int32), np.empty(links // 2, np.float32))
+    return _Scratch(rows, nodes, edges, np.empty(threads, np.int64))
 
 
-@kernel
-def _children(parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ends, children = np.zeros(len(parents) + 2, np.uint32), np.empty(len(parents), np.uint32)
-    for parent in parents:
-        ends[parent + 2] += parent >= 0
-    for node in range(len(parents)):
-        ends[node + 2] += ends[node + 1]
-    for node, parent in enumerate(parents):
-        if parent >= 0:
-            children[ends[parent + 1]] = node
-            ends[parent + 1] += 1
-    return ends, children
+def _trimmed(whole: Hierarchy, levels: int) -> Hierarchy:
+    graph, nodes = whole.graph, whole.first[levels]
+    _resize(graph.starts[nodes], graph.neighbours, graph.weights)
+    _resize(nodes, graph.ground, whole.inverse, whole.parents, whole.children)
+    _resize(nodes + 1, graph.starts, whole.first_child)
+    _resize(levels, whole.twice, whole.pairs)
+    _resize(levels + 1, whole.first)
+    return whole
 
 
-@kernel
-def build_hierarchy(edges: Contacts, ground: np.ndarray, blocks: np.ndarray, smallest_chunk: int) -> Hierarchy:
-    """From the first coarse level: its edges, and each node's ground and block."""
-    levels = []
-    nodes = links = 0
-    while len(blocks):
-        graph = _contract(edges, ground)
-        aggregate, blocks = _aggregate(graph, blocks)
-        levels.append((graph, aggregate))
-        nodes, links = nodes + len(aggregate), links + len(graph.neighbours)
-        edges, ground = _coarsen(graph, aggregate, len(blocks))
+def _resize(length: int, *arrays: np.ndarray) -> None:
+    """In place, which is safe while there are no views of them."""
+    for array in arrays:
+        array.resize(length, refcheck=False)
 
-    whole = Graph(
-        np.zeros(nodes + 1, np.uint32),
-        np.empty(links, np.uint32),
-        np.empty(links, np.float32),
-        np.empty(nodes, np.float32),
-    )
-    inverse, parents = np.empty(nodes, np.float32), np.empty(nodes, np.int32)
-    first, twice = np.zeros(len(levels) + 1, np.int64), np.zeros(len(levels), np.bool_)
-    pairs, reference = np.ones(len(levels), np.int64), np.inf
-    written = 0
-    for level in range(len(levels)):
-        graph, aggregate = levels[level]
-        offset, count = first[level], len(aggregate)
-        first[level + 1] = offset + count
-        if count > _TOO_FEW_FOR_TWO_VISITS and count * _SHRINKAGE_FOR_TWO_VISITS <= reference:
-            twice[level], reference = True, count
-        reach = smallest_chunk
-        for node in range(count):
-            diagonal = graph.ground[node]
-            for edge in range(graph.starts[node], graph.starts[node + 1]):
-                whole.neighbours[written], whole.weights[written] = offset + graph.neighbours[edge], graph.weights[edge]
-                diagonal += graph.weights[edge]
-                written += 1
-                apart = abs(graph.neighbours[edge] - node)
-                reach = max(reach, min(apart, count - apart))
-            whole.starts[offset + node + 1], whole.ground[offset + node] = written, graph.ground[node]
-            inverse[offset + node] = 1 / diagonal if diagonal > 0 else 0.0
-            parents[offset + node] = offset + count + aggregate[node] if aggregate[node] >= 0 else -1
-        if level == 0 or pairs[level - 1] > 1:
-            pairs[level] = max(min(count // (2 * reach), MOST_PAIRS), 1)
-    return Hierarchy(whole, inverse, parents, first, twice, pairs, *_children(parents))
+
+@inner_kernel
+def _build(
+    team: np.ndarray, rank: int, depth: int, links: int, whole: Hierarchy, scratch: _Scratch, smallest_chunk: int
+) -> tuple[int, int]:
+    """From the level whose `links` are in the scratch rows, for as long as there is room. Gives where it stopped."""
+    graph, (rows, nodes, (pairs, sums), reaches) = whole.graph, scratch
+    while whole.first[depth] < whole.first[depth + 1]:
+        first, last = whole.first[depth], whole.first[depth + 1]
+        if graph.starts[first] + links > len(graph.neighbours):
+            break
+        own = Graph(graph.starts[first:], graph.neighbours, graph.weights, graph.ground[first:last])
+        level, (low, high) = Level(own, first, nodes), share(team, rank, last - first)
+        downward, reaches[rank] = _enter(level, whole.inverse, rows, rank, low, high)
+        place, count = tally(team, rank, downward)
+        aggregation.merge_within_blocks(level, low, high)
+        barrier(team)
+        if rank == 0:
+            _plan_visits(whole, depth, reaches, smallest_chunk)
+            _begin_next(whole, level, depth)
+        barrier(team)
+        part = Contacts(pairs[place : place + downward], sums[place : place + downward])
+        aggregation.list_coarse_edges(level, whole.parents, low, high, part)
+        barrier(team)
+        depth += 1
+        links = fill_rows(team, rank, Contacts(pairs[:count], sums[:count]), whole.first[depth + 1] - last, rows)
+    return depth, links
+
+
+@inner_kernel
+def _enter(level: Level, inverse: np.ndarray, rows: Rows, rank: int, low: int, high: int) -> tuple[int, int]:
+    """Copy the thread's rows into the graph. Gives how many of their links go to lower nodes, and their reach."""
+    (starts, neighbours, weights, ground), first, nodes = level
+    downward = reach = 0
+    read, written = np.uint64(rows.starts[rank, 0]), np.uint64(starts[0] + rows.starts[rank, 1])
+    for node in range(low, high):
+        total, strongest = 0.0, np.float32(0)
+        for link in range(read, np.uint64(rows.ends[node])):
+            other, weight = int(np.int64(rows.neighbours[link])), rows.weights[link]
+            neighbours[written], weights[written] = first + other, weight
+            total, strongest, written = total + weight, max(strongest, weight), written + np.uint64(1)
+            downward += other < node
+            reach = max(reach, min(abs(other - node), len(ground) - abs(other - node)))
+        read, starts[node + 1], diagonal = np.uint64(rows.ends[node]), written, ground[node] + total
+        inverse[first + node] = 1 / diagonal if diagonal > 0 else 0.0
+        aggregation.describe(nodes, node, ground[node], total, strongest)
+    return downward, reach
+
+
+@inner_kernel
+def _plan_visits(whole: Hierarchy, depth: int, reaches: np.ndarray, chunk: int) -> None:
+    first, reference = whole.first, np.inf
+    for reach in reaches:
+        chunk = max(chunk, reach)
+    for above in range(depth):
+        reference = first[above + 1] - first[above] if whole.twice[above] else reference
+    count = first[depth + 1] - first[depth]
+    whole.twice[depth] = count > _TOO_FEW_FOR_TWO_VISITS and count * _SHRINKAGE_FOR_TWO_VISITS <= reference
+    if depth == 0 or whole.pairs[depth - 1] > 1:
+        # An even number, so that two threads get the same share.
+        whole.pairs[depth] = max(min(count // (4 * chunk) * 2, _MOST_PAIRS), 1)
+
+
+@inner_kernel
+def _begin_next(whole: Hierarchy, level: Level, depth: int) -> None:
+    """What one thread does alone: all of it goes through the nodes in order, and seldom along their links."""
+    first, last = whole.first[depth], whole.first[depth + 1]
+    parents, ends = whole.parents, whole.first_child[1:]
+    aggregation.merge_lone_nodes(level)
+    whole.first[depth + 2] = stop = last + aggregation.number_aggregates(level.nodes, parents[first:last], last)
+    aggregation.sum_ground(level, parents, whole.graph.ground)
+    for node in range(first, last):
+        if parents[node] >= 0:
+            ends[parents[node]] += 1
+    start = np.int64(ends[last - 1])
+    for parent in range(last, stop):
+        ends[parent], start = start, start + ends[parent]
+    for node in range(first, last):
+        if parents[node] >= 0:
+            whole.children[ends[parents[node]]] = node
+            ends[parents[node]] += 1

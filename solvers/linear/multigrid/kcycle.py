@@ -6,7 +6,8 @@ import numpy as np
 
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
 from scalebridge.solvers.kernels.team import barrier, share
-from scalebridge.solvers.linear.multigrid.hierarchy import Graph, Hierarchy
+from scalebridge.solvers.linear.multigrid.graphs import Graph
+from scalebridge.solvers.linear.multigrid.hierarchy import Hierarchy
 
 # Steps lie near 2. A far larger one comes from rounding error along a periodic problem's constant mode.
 _LONGEST_STEP = 20.0

@@ -128,7 +128,7 @@ class AxisFlow:
                 _wrap(grid, axis, low, low + (grid.shape[axis] - 1) * grid.strides[axis], edges, [])
         fixed = _fixed_faces(grid, self.axis, self.fixed.cells[self.active[self.fixed.cells[:, 1]] > 0])
         flowing = np.ones(len(grid.pieces.sizes), bool)
-        return replace(self, grid=grid, fixed=fixed, flowing=flowing, edges=joined(edges))
+        return replace(self, grid=grid, fixed=fixed, flowing=flowing, edges=joined(edges, grid.crew))
 
     def reset(self) -> None:
         self.start[:] = pose(self.grid, self.axis).start
@@ -206,7 +206,7 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None, drop: np.number
             _wrap(grid, side, *grid.set_ends(side, "periodic"), edges, ghosts)
     low, high = grid.set_ends(axis, grid.boundary)
     stride = grid.strides[axis]
-    cluster = clusters(np.concatenate([each.pairs for each in edges]), len(grid.pieces.sizes))
+    cluster = clusters(grid.crew.concatenate([each.pairs for each in edges]), len(grid.pieces.sizes))
     if grid.boundary == "periodic":
         reach = around_period(cluster, piece[low], piece[high])
         _wrap(grid, axis, low, high, edges, ghosts)
@@ -226,7 +226,7 @@ def pose(grid: Grid, axis: int, guess: np.ndarray | None = None, drop: np.number
     pressure[low - stride] += drop
     if grid.boundary == "periodic":
         pressure[high + stride] -= drop
-    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, joined(edges))
+    return AxisFlow(grid, axis, pressure, active, mirrors, fixed, reach.spanning, joined(edges, grid.crew))
 
 
 def _fixed_faces(grid: Grid, axis: int, cells: np.ndarray) -> FixedFaces:

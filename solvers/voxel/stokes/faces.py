@@ -35,7 +35,8 @@ def viscous_components(grid: Grid, pores: np.ndarray, boundary: StokesBoundary) 
     for component in range(grid.ndim):
         on_ends = boundary != "periodic" and component == 0
         sources = [_beyond_faces(length, axis, component, boundary) for axis, length in enumerate(grid.shape)]
-        layout, drag = Layout.of(grid, grid.weights, sources, on_ends), np.full(size, np.inf, np.float32)
+        layout = Layout.of(grid, grid.weights, sources, on_ends)
+        drag = grid.crew.copy(np.broadcast_to(np.float32(np.inf), size))
         sideways = tuple(np.float32(weight * (axis != component)) for axis, weight in enumerate(grid.weights))
         beside = layout._replace(weights=grid.three(sideways, np.float32(0)))
         grid.crew.share(layout.shape[0], _set_drag, beside, grid.strides[component], surrounded, drag)

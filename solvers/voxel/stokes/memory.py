@@ -12,7 +12,7 @@ from scalebridge.solvers.voxel.stokes.faces import axis_order
 _CELL, _COMPONENT, _EARLIER_ENTRY, _FIELD_ENTRY, _END_FACE = 38, 20, 4, 9, 80
 _DOUBLE, _MORE_LEVELS = 30, 12
 # Pieces end at throats, so they are more than those of diffusion, which are the ones counted.
-_MORE_PIECES = 4
+_MORE_PIECES = 4.5
 
 
 class StokesFootprint(Footprint):
@@ -32,4 +32,4 @@ class StokesFootprint(Footprint):
         return cells * cell + _END_FACE * ends + prod(shape) * self.fields * entries * _FIELD_ENTRY
 
     def _graph_bytes(self, image: VoxelImage, region: tuple[slice, ...]) -> int:
-        return _MORE_PIECES * super()._graph_bytes(image, region)
+        return int(_MORE_PIECES * super()._graph_bytes(image, region))
