@@ -99,7 +99,7 @@ def pack_spheres(radii: np.ndarray, edge: float, rng: np.random.Generator) -> Pa
     fraction = 4 / 3 * np.pi * (radii**3).sum() / edge**3
     raise GeometryError(
         f"{len(radii)} spheres cannot be packed at a volume fraction of {fraction:.3g}: "
-        "random sequential adsorption jams every time. Lower the volume fraction"
+        "random sequential adsorption jams again and again. Lower the volume fraction"
     )
 
 
@@ -135,6 +135,15 @@ def _all_miss(packing: Packing, placed: int, darts: np.ndarray, edge: float, gap
     for dart in range(WIDTH):
         misses += gaps[dart] < 0
     return misses == WIDTH
+
+
+@inlined
+def _clear_of_all(packing: Packing, placed: int, ball: _Ball) -> bool:
+    """Without branches, which random darts would make unpredictable."""
+    clear = True
+    for other in range(placed):
+        clear &= _gap(packing, other, ball) >= 0
+    return clear
 
 
 @inlined
@@ -188,15 +197,8 @@ def _adsorb(rng: np.random.Generator, packing: Packing, edge: float, bins: _Bins
                 bins.newest[:] = -1
                 used = 0
             ball = _ball(darts[0, dart], darts[1, dart], darts[2, dart], radii[placed], edge)
-            if few:
-                # Without a grid, and without branches that random darts would make unpredictable.
-                free = True
-                for other in range(placed):
-                    free &= _gap(packing, other, ball) >= 0
-            else:
-                free = _clear_in_grid(packing, bins, scale, ball)
-                used = _enter(bins, scale, ball, placed, used) if free else used
-            if free:
+            if _clear_of_all(packing, placed, ball) if few else _clear_in_grid(packing, bins, scale, ball):
+                used = used if few else _enter(bins, scale, ball, placed, used)
                 centres[placed, 0], centres[placed, 1], centres[placed, 2] = ball.x, ball.y, ball.z
                 placed, misses = placed + 1, 0
                 if placed == len(radii):

@@ -8,6 +8,7 @@ from importlib import metadata
 
 from scalebridge.ensemble.errors import RunError, memory_errors
 from scalebridge.errors import InputError, RunFailed
+from scalebridge.interrupts import safe_interrupts
 
 _EXTRAS = dict.fromkeys(("torch", "safetensors"), "torch") | dict.fromkeys(("obstore", "boto3", "tenacity"), "cloud")
 
@@ -15,7 +16,7 @@ _EXTRAS = dict.fromkeys(("torch", "safetensors"), "torch") | dict.fromkeys(("obs
 @contextmanager
 def translated_errors() -> Iterator[None]:
     try:
-        with memory_errors():
+        with safe_interrupts(), memory_errors():
             yield
     except ModuleNotFoundError as error:
         if extra := _EXTRAS.get(str(error.name)):

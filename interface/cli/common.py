@@ -41,7 +41,7 @@ def working() -> Iterator[None]:
     except RunFailed as error:
         _leave(1, f"error: {error}")
     except KeyboardInterrupt:
-        _leave(1, "interrupted: what was finished is kept, and the same command resumes")
+        _leave(1, "interrupted: a study keeps what was finished, and the same command resumes it")
     finally:
         signal.signal(signal.SIGTERM, on_termination)
         sys.stdout.flush()

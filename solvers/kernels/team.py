@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from scalebridge.solvers.kernels.compiled import inner_kernel
 
 # Entries of the array that a team shares, each on a cache line of its own.
-_SIZE, _ARRIVED, _ROUND, STOP = 0, 16, 32, 48
+_SIZE, _ARRIVED, _ROUND, _ABANDONED = 0, 16, 32, 48
 # From here on, one for each thread.
 _COUNTS = 64
 _SPINS_BEFORE_YIELDING = 2000
@@ -35,7 +35,7 @@ def _add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def read(typing: Any, array: Any, index: Any) -> Any:
+def _read(typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load_atomic(_entry(context, builder, signature, arguments), "acquire", 8)
 
@@ -44,19 +44,20 @@ def read(typing: Any, array: Any, index: Any) -> Any:
 
 @inner_kernel
 def barrier(team: np.ndarray) -> None:
-    """Wait until every thread of the team is here."""
-    if team[_SIZE] == 1:
+    """Wait until every thread of the team is here, or raise if one will never come."""
+    if team[_SIZE] == 1 and not _read(team, _ABANDONED):
         return
-    current = read(team, _ROUND)
+    current, spins = _read(team, _ROUND), 0
     if _add(team, _ARRIVED, 1) == team[_SIZE] - 1:
         _add(team, _ARRIVED, -team[_SIZE])
         _add(team, _ROUND, 1)
-        return
-    spins = 0
-    while read(team, _ROUND) == current:
+    while not _read(team, _ABANDONED):
+        if _read(team, _ROUND) != current:
+            return
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:
             _yield_core()
+    raise InterruptedError
 
 
 @inner_kernel
@@ -80,7 +81,7 @@ def tally(team: np.ndarray, rank: int, count: int) -> tuple[int, int]:
 def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible: bool = True) -> Any:
     """Call `work(team, rank, *arguments)` on `size` threads and return what rank 0 does.
 
-    On Ctrl-C the team's STOP entry is set, for the work to act on.
+    After Ctrl-C or an error in one of them, the others end at their next barrier.
     """
     team = np.zeros(_COUNTS + size, np.int64)
     team[_SIZE] = size
@@ -89,13 +90,14 @@ def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible
     if size == 1 and not watches:
         return work(team, 0, *arguments)
     results: dict[int, Any] = {}
-    errors: list[BaseException] = []
+    errors: list[Exception] = []
 
     def member(rank: int) -> None:
         try:
             results[rank] = work(team, rank, *arguments)
-        except BaseException as error:
+        except Exception as error:
             errors.append(error)
+            team[_ABANDONED] = 1
 
     threads = [threading.Thread(target=member, args=(rank,), daemon=True) for rank in range(not watches, size)]
     try:
@@ -106,7 +108,7 @@ def run_team(size: int, work: Callable[..., Any], *arguments: Any, interruptible
         for thread in threads:
             thread.join()
     finally:
-        team[STOP] = 1
+        team[_ABANDONED] = 1
     if errors:
         raise errors[0]
     return results[0]

@@ -51,9 +51,11 @@ def test_what_spans_is_what_carries_flow(boundary):
         (fuller_radii(6, 25, 0.5, 0.15, 100), False),
         (equal_radii(10, 0.25, 100), True),
     ],
-    ids=["without a grid", "with one", "after jams"],
+    ids=["few", "many", "after jams"],
 )
-def test_a_packing_is_the_plain_one(radii, jams):
+@pytest.mark.parametrize("beside", [0, 100], ids=["alone", "before enough dust to need a grid"])
+def test_a_packing_is_the_plain_one(radii, jams, beside):
+    radii = np.r_[radii, np.full(beside, 2.0)]
     darts = np.random.default_rng(0).random((60_000, 3))
     expected = plain.adsorb(darts, radii, 100, 5_000 + 50 * len(radii))
     assert pack_spheres(radii, 100, np.random.default_rng(0)).centres == pytest.approx(expected)

@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gcrotmk
 from skfem.models.elasticity import linear_elasticity
 
-from scalebridge.solvers.kernels.crew import Crew
 from scalebridge.solvers.linear.multigrid import plain
+from scalebridge.solvers.linear.multigrid.aggregation import Level, Nodes, merge_within_blocks
 from scalebridge.solvers.linear.multigrid.cycle import GridOperator, Multigrid
 from scalebridge.solvers.linear.multigrid.hierarchy import build_hierarchy
 
@@ -97,7 +97,7 @@ def test_any_number_of_threads_builds_the_same_galerkin_levels(shape, periodic, 
 
     def built(threads):
         whole = build_hierarchy(operator.edges, operator.ground, operator.pieces.blocks, 4, threads)
-        return whole, [*whole.graph, *whole[1:-1], whole.children[: whole.first_child[-1]]]
+        return whole, [*whole.graph, *whole[1:]]
 
     whole, arrays = built(1)
     # Too little room at first, and more threads than some levels have nodes.
@@ -115,11 +115,20 @@ def test_any_number_of_threads_builds_the_same_galerkin_levels(shape, periodic, 
         assert np.allclose(matrix[low:high, low:high], level.matrix, rtol=1e-5, atol=1e-13)
 
 
-@pytest.mark.parametrize("threads", [2, 3, 7])
-def test_a_crew_concatenates_as_numpy_does(threads):
-    parts = [np.random.default_rng(rows).integers(0, 99, (rows, 2)) for rows in (0, 70_001, 3, 0, 20_000, 1)]
-    with Crew(threads) as crew:
-        assert np.array_equal(crew.concatenate(parts), np.concatenate(parts))
+def test_threads_never_merge_the_same_nodes():
+    shape = (40, 12, 12)
+    operator = GridOperator.of(np.ones(shape, bool), [np.ones(each) for each in face_shapes(shape)])
+    blocks, count = operator.pieces.blocks, len(operator.ground)
+    graph = build_hierarchy(operator.edges, operator.ground, blocks, 4, 1).graph
+
+    def merged(low, high):
+        flags = np.zeros(count, bool), np.ones(count, bool)
+        nodes = Nodes(blocks, np.zeros(count, np.float32), *flags, np.arange(count, dtype=np.int32))
+        merge_within_blocks(Level(graph._replace(ground=graph.ground[:count]), 0, nodes), low, high)
+        return ~nodes.alone
+
+    for cut in range(count + 1):
+        assert (merged(0, cut) != merged(cut, count)).all()
 
 
 def test_it_preconditions_elasticity_component_by_component():

@@ -38,7 +38,7 @@ class Level(NamedTuple):
 
 
 @inlined
-def describe(nodes: Nodes, node: int, ground: float, total: float, strongest: float) -> None:
+def begin_alone(nodes: Nodes, node: int, ground: float, total: float, strongest: float) -> None:
     nodes.strongest[node], nodes.pinned[node] = strongest, ground >= _DOMINANT * total
     nodes.alone[node], nodes.leader[node] = True, node
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from scalebridge.solvers.kernels.compiled import inlined, inner_kernel
 from scalebridge.solvers.kernels.lanes import SHORT, WIDTH
-from scalebridge.solvers.kernels.team import STOP, barrier, read, run_team, share
+from scalebridge.solvers.kernels.team import barrier, run_team, share
 from scalebridge.solvers.linear.interface import Solution, System, not_converged, relative_excess
 from scalebridge.solvers.linear.multigrid import stencils
 from scalebridge.solvers.linear.multigrid.cycle import (
@@ -65,7 +65,7 @@ class _Krylov(NamedTuple):
     p: np.ndarray
     sums: Sums
     drops: np.ndarray
-    """By how much each iteration has lowered the dissipation. Entry 0 tells all threads to stop."""
+    """By how much each iteration has lowered the dissipation."""
 
 
 class _Goal(NamedTuple):
@@ -205,9 +205,6 @@ def _iterate(
             barrier(team)
         for part in range(first_part, last_part):
             stencils.residual(stencil, parts[part], parts[part + 1], x, r, z, cycle.colours[0], sums.dissipation[part])
-        if rank == 0:
-            # Only one thread looks, so that all decide alike.
-            drops[0] = read(team, STOP)
         mirror(team, rank, cycle.ghosts, z)
         dissipation = _total(sums.dissipation) / 2
         for face in range(len(fixed.cells)):
@@ -219,7 +216,7 @@ def _iterate(
         error += _SAFETY_AT_THE_NOISE * goal.noise / dissipation if goal.noise else 0.0
         if not dissipation <= previous * (1 + goal.tolerance):
             return Outcome(dissipation, np.inf, done, 0.0)
-        if ((error <= goal.tolerance or exact) and done > last.iterations) or done == len(drops) - 1 or drops[0]:
+        if ((error <= goal.tolerance or exact) and done > last.iterations) or done == len(drops) - 1:
             return Outcome(dissipation, error, done, curvature)
         previous = dissipation
 

@@ -1,4 +1,7 @@
-"""From a list of edges to each node's links, by a team whose threads each have a range of the nodes."""
+"""From a list of edges to each node's links, by a team whose threads each have a range of the nodes.
+
+Every thread reads all edges. That is quick beside the writing, and keeps the order of their sums.
+"""
 
 from typing import NamedTuple
 
@@ -23,19 +26,20 @@ class Rows(NamedTuple):
     """Each node's links. Those of one thread's nodes lie together, with a gap after them."""
 
     ends: np.ndarray
+    """For each node. On the way they are its count of links, and then the place for its next."""
     neighbours: np.ndarray
     weights: np.ndarray
     starts: np.ndarray
-    """(threads, 2): where its links begin, and where they would without the gaps."""
+    """For each thread."""
+    starts_without_gaps: np.ndarray
     latest: np.ndarray
     """(threads, nodes): where it last put a link to each node, or anything."""
 
 
 def blank_rows(nodes: int, edges: int, threads: int) -> Rows:
     links = np.empty(2 * edges, np.uint32), np.empty(2 * edges, np.float32)
-    return Rows(
-        np.empty(nodes, np.uint32), *links, np.empty((threads, 2), np.int64), np.empty((threads, nodes), np.uint32)
-    )
+    starts = np.empty(threads, np.int64), np.empty(threads, np.int64)
+    return Rows(np.empty(nodes, np.uint32), *links, *starts, np.empty((threads, nodes), np.uint32))
 
 
 @inner_kernel
@@ -45,7 +49,7 @@ def fill_rows(team: np.ndarray, rank: int, edges: Contacts, nodes: int, rows: Ro
     start, _ = tally(team, rank, _count(edges, low, high, rows))
     _collect(edges, low, high, rows, start)
     before, links = tally(team, rank, _merge_repeats(low, high, rows, start, rows.latest[rank]))
-    rows.starts[rank, 0], rows.starts[rank, 1] = start, before
+    rows.starts[rank], rows.starts_without_gaps[rank] = start, before
     return int(links)
 
 
@@ -65,7 +69,7 @@ def _count(edges: Contacts, low: int, high: int, rows: Rows) -> int:
 
 @inner_kernel
 def _collect(edges: Contacts, low: int, high: int, rows: Rows, start: int) -> None:
-    (pairs, sums), (ends, neighbours, weights, _, _) = edges, rows
+    (pairs, sums), (ends, neighbours, weights) = edges, rows[:3]
     for node in range(low, high):
         ends[node], start = start, start + ends[node]
     for edge in range(len(pairs)):
@@ -79,7 +83,7 @@ def _collect(edges: Contacts, low: int, high: int, rows: Rows, start: int) -> No
 @inner_kernel
 def _merge_repeats(low: int, high: int, rows: Rows, start: int, latest: np.ndarray) -> int:
     """Gives how many links are left. Both ends of an edge add its repeats in one order, and so round alike."""
-    ends, neighbours, weights, _, _ = rows
+    ends, neighbours, weights = rows[:3]
     read = kept = np.uint64(start)
     for node in range(low, high):
         row, end = kept, np.uint64(ends[node])

@@ -15,7 +15,7 @@ from scalebridge.solvers.linear.multigrid.graphs import Graph, Rows, blank_rows,
 _SHRINKAGE_FOR_TWO_VISITS = 2.9
 _TOO_FEW_FOR_TWO_VISITS = 40
 _MOST_PAIRS = 128
-# Of all levels, for each of the first. Where there are more, the arrays grow.
+# Links of all levels per link of the first. Where there are more, the arrays grow.
 _USUAL_LINKS = 1.4
 
 
@@ -54,7 +54,10 @@ class _Scratch(NamedTuple):
 def build_hierarchy(
     edges: Contacts, ground: np.ndarray, blocks: np.ndarray, smallest_chunk: int, threads: int
 ) -> Hierarchy:
-    """From the first coarse level: its edges, and each node's ground and block. Threads change no bit."""
+    """From the first coarse level: its edges, and each node's ground and block. Threads change no bit.
+
+    The nodes must come in the order of their blocks along axis 0, so that threads can merge them without locks.
+    """
     rows = blank_rows(len(ground), len(edges.pairs), threads)
     links = run_team(threads, fill_rows, edges, len(ground), rows, interruptible=False)
     whole, scratch = _blank_hierarchy(ground, int(_USUAL_LINKS * links)), _blank_scratch(rows, blocks, links, threads)
@@ -87,7 +90,8 @@ def _blank_scratch(rows: Rows, blocks: np.ndarray, links: int, threads: int) -> 
 def _trimmed(whole: Hierarchy, levels: int) -> Hierarchy:
     graph, nodes = whole.graph, whole.first[levels]
     _resize(graph.starts[nodes], graph.neighbours, graph.weights)
-    _resize(nodes, graph.ground, whole.inverse, whole.parents, whole.children)
+    _resize(nodes, graph.ground, whole.inverse, whole.parents)
+    _resize(whole.first_child[nodes], whole.children)
     _resize(nodes + 1, graph.starts, whole.first_child)
     _resize(levels, whole.twice, whole.pairs)
     _resize(levels + 1, whole.first)
@@ -133,7 +137,7 @@ def _enter(level: Level, inverse: np.ndarray, rows: Rows, rank: int, low: int, h
     """Copy the thread's rows into the graph. Gives how many of their links go to lower nodes, and their reach."""
     (starts, neighbours, weights, ground), first, nodes = level
     downward = reach = 0
-    read, written = np.uint64(rows.starts[rank, 0]), np.uint64(starts[0] + rows.starts[rank, 1])
+    read, written = np.uint64(rows.starts[rank]), np.uint64(starts[0] + rows.starts_without_gaps[rank])
     for node in range(low, high):
         total, strongest = 0.0, np.float32(0)
         for link in range(read, np.uint64(rows.ends[node])):
@@ -144,7 +148,7 @@ def _enter(level: Level, inverse: np.ndarray, rows: Rows, rank: int, low: int, h
             reach = max(reach, min(abs(other - node), len(ground) - abs(other - node)))
         read, starts[node + 1], diagonal = np.uint64(rows.ends[node]), written, ground[node] + total
         inverse[first + node] = 1 / diagonal if diagonal > 0 else 0.0
-        aggregation.describe(nodes, node, ground[node], total, strongest)
+        aggregation.begin_alone(nodes, node, ground[node], total, strongest)
     return downward, reach
 
 
@@ -158,7 +162,7 @@ def _plan_visits(whole: Hierarchy, depth: int, reaches: np.ndarray, chunk: int) 
     count = first[depth + 1] - first[depth]
     whole.twice[depth] = count > _TOO_FEW_FOR_TWO_VISITS and count * _SHRINKAGE_FOR_TWO_VISITS <= reference
     if depth == 0 or whole.pairs[depth - 1] > 1:
-        # An even number, so that two threads get the same share.
+        # Several are an even number, so that two threads get the same share.
         whole.pairs[depth] = max(min(count // (4 * chunk) * 2, _MOST_PAIRS), 1)
 
 
@@ -166,10 +170,17 @@ def _plan_visits(whole: Hierarchy, depth: int, reaches: np.ndarray, chunk: int) 
 def _begin_next(whole: Hierarchy, level: Level, depth: int) -> None:
     """What one thread does alone: all of it goes through the nodes in order, and seldom along their links."""
     first, last = whole.first[depth], whole.first[depth + 1]
-    parents, ends = whole.parents, whole.first_child[1:]
+    parents = whole.parents
     aggregation.merge_lone_nodes(level)
     whole.first[depth + 2] = stop = last + aggregation.number_aggregates(level.nodes, parents[first:last], last)
     aggregation.sum_ground(level, parents, whole.graph.ground)
+    _list_children(whole, first, last, stop)
+
+
+@inner_kernel
+def _list_children(whole: Hierarchy, first: int, last: int, stop: int) -> None:
+    """Of the level from `last` to `stop`, among the nodes from `first` to `last`."""
+    parents, ends = whole.parents, whole.first_child[1:]
     for node in range(first, last):
         if parents[node] >= 0:
             ends[parents[node]] += 1
