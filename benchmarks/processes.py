@@ -111,6 +111,7 @@ def interfaces(scratch, words):
         row.append(watch(*into(scratch, command + workers))[0] if command.startswith(WITH_WORKERS) else "–")
     # The cluster moves the home folder.
     os.environ.setdefault("NUMBA_CACHE_DIR", user_cache_dir("scalebridge"))
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     cluster = Cluster(Path(scratch))
     for number in range(CORES):
         cluster.add_node(f"node{number}")
