@@ -1,5 +1,5 @@
 # docker build --tag REGISTRY/scalebridge:0.2.0 .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's health probes call wget.
 # hadolint ignore=DL3008

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+SERIES := $(shell cat .python-version)
+PYTHON ?= python$(SERIES)
 STUDY ?= concrete
 BENCHMARKS ?= lattice voxels stokes stiffness refinement faces threads size hardware networks processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
@@ -43,11 +44,12 @@ bench: .conda/developing .peers/installed .peers-conda/bin/FANS
 clean:
 	rm -rf .venv .conda .peers .peers-conda .tools build dist *.egg-info
 
-.venv/bin/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
-	@$(PYTHON) -m venv .venv || { rm -rf .venv; false; }
+# Named after the series, so that an environment of another one is replaced.
+.venv/bin/python$(SERIES):
+	@$(PYTHON) -V 2>&1 | grep -qF 'Python $(SERIES).' || { echo 'Python $(SERIES) is needed: install it, or set PYTHON=' >&2; false; }
+	@$(PYTHON) -m venv --clear .venv || { rm -rf .venv; false; }
 
-.conda/bin/python: environment.yml
+.conda/bin/python$(SERIES): environment.yml
 	$(if $(CONDA),,$(error PETSc comes from conda-forge: put micromamba, mamba or conda on the PATH))
 	rm -rf .conda
 	$(CONDA) env create --quiet --yes --prefix $(CURDIR)/.conda --file environment.yml
@@ -60,11 +62,11 @@ clean:
 	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.peers-conda --override-channels --channel conda-forge fans=0.6.2
 
 .peers/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv .peers
+	$(PYTHON) -m venv --clear .peers
 	.peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
-.venv/linked-$(FILES) .conda/linked-$(FILES): %/linked-$(FILES): %/bin/python pyproject.toml constraints.txt
+.venv/linked-$(FILES) .conda/linked-$(FILES): %/linked-$(FILES): %/bin/python$(SERIES) pyproject.toml constraints.txt
 	@echo "Installing Scalebridge into $*, which takes a few minutes the first time"
 	$*/bin/python $(PIP) --editable . --config-settings editable_mode=strict
 	@rm -f $*/linked-* && touch $@

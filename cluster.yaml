@@ -5,7 +5,7 @@
 #   ray submit cluster.yaml pipelines/upscale.py
 #   ray down cluster.yaml
 #
-# Each host needs Python 3.11 or newer as python3 with its venv module, rsync, and the run's folder at the same path
+# Each host needs python3.14 with its venv module, rsync, and the run's folder at the same path
 # (a shared home will do).
 cluster_name: scalebridge
 

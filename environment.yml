@@ -4,9 +4,9 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
-  - numpy=2.4
+  - numpy=2.5
   - petsc=3.25.*=real_*
   - petsc4py=3.25
   - mpi4py

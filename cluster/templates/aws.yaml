@@ -4,7 +4,7 @@
 #   ray up cluster/templates/aws.yaml
 #   ray submit cluster/templates/aws.yaml pipelines/upscale.py
 #
-# The image needs Python 3.11 or newer as python3 with its venv module and, for the GPU workers, NVIDIA's driver.
+# The image needs python3.14 with its venv module and, for the GPU workers, NVIDIA's driver.
 #
 # Permissions:
 #   the workers' profile  s3:ListBucket on the bucket;

@@ -8,10 +8,10 @@ exec 9>"$base/lock"
 flock 9
 
 # A `venv` that fails leaves a Python without pip behind.
-recent='import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON=")'
-if ! "$base/env/bin/python" -c "import pip; $recent" 2>/dev/null; then
-    "${PYTHON:-python3}" -c "$recent"
-    "${PYTHON:-python3}" -m venv --clear "$base/env"
+fitting='import sys; sys.exit(sys.version_info[:2] != (3, 14) and "Python 3.14 is needed: set PYTHON=")'
+if ! "$base/env/bin/python" -c "import pip; $fitting" 2>/dev/null; then
+    "${PYTHON:-python3.14}" -c "$fitting"
+    "${PYTHON:-python3.14}" -m venv --clear "$base/env"
 fi
 # A node that joins later must not reinstall under the running ones.
 digest=$(cd "$base/source" && find . -type f -not -path '*/__pycache__/*' -print0 | sort -z | xargs -0 cat | cksum)
