@@ -77,7 +77,7 @@ def test_coloured_labels_are_their_stored_values(name, tmp_path):
 
 
 def test_a_grey_picture_with_a_palette_to_make_it_small_is_its_shades(tmp_path):
-    Image.fromarray(SMOOTH).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(tmp_path / "small.png")
+    Image.fromarray(SMOOTH).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(tmp_path / "small.png")
     assert np.array_equal(pores_of(tmp_path / "small.png", below=100), SMOOTH < 100)
     path = with_palette(tmp_path / "two.png", ~PLANE, [255] * 3 + [0] * 3)
     assert np.array_equal(pores_of(path, pore=255), PLANE)
