@@ -82,7 +82,7 @@ class ActorPool:
     def _unfinished(self) -> int:
         return self._taken + len(self._fresh)
 
-    def receipts(self) -> Generator[Receipt | None, None, None]:
+    def receipts(self) -> Generator[Receipt | None]:
         """None after each pause without one."""
         next_review = 0.0
         notice = time.monotonic() + _IDLE_NOTICE_SECONDS

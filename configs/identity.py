@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from scalebridge.configs.base import Section, StudyError
+from scalebridge.configs.base import Section, Study, StudyError
 from scalebridge.configs.dotted import value_at
 from scalebridge.configs.keys import section_of
-from scalebridge.configs.varying import AnyStudy, with_values
+from scalebridge.configs.varying import with_values
 
 
 class Difference(NamedTuple):
@@ -23,7 +23,7 @@ def differences(schema: type[Section], stored: Mapping[str, Any], wanted: Mappin
     return list(_differing(schema, stored, wanted, ""))
 
 
-def as_stored(study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
+def as_stored[AnyStudy: Study](study: AnyStudy, stored: Mapping[str, Any]) -> AnyStudy:
     """With its cases and loads in the order of a stored identity that has the same ones, and with what it inherits."""
     reordered = {key: stored[key] for key in study.inherited_keys & stored.keys() if getattr(study, key) is None}
     for key in study.unordered_keys & stored.keys():

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from difflib import get_close_matches
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -29,7 +29,6 @@ _REMEDIES = {
     "escape sequence": "put a path with backslashes in single quotes",
 }
 
-Settings = TypeVar("Settings", bound=Section)
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Layer = tuple[Mapping[str, Any], Path]
 """Keys with their values, and the folder that paths among them are relative to."""
@@ -116,7 +115,7 @@ def load_comparison(source: Source, overrides: Overrides = ()) -> dict[str, Lear
     return {name: _validated(LearningStudy, [*layers, (changes, layers[0][1])]) for name, changes in variants.items()}
 
 
-def load_settings(schema: type[Settings], *overrides: Overrides) -> Settings:
+def load_settings[Settings: Section](schema: type[Settings], *overrides: Overrides) -> Settings:
     settings = _validated(schema, list(map(_changes, overrides)))
     _require_used(settings, settings.model_fields_set)
     return settings
@@ -130,7 +129,7 @@ def _changes(overrides: Overrides) -> Layer:
     return overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)), Path.cwd()
 
 
-def _validated(schema: type[Settings], layers: Sequence[Layer]) -> Settings:
+def _validated[Settings: Section](schema: type[Settings], layers: Sequence[Layer]) -> Settings:
     settings: dict[str, Any] = {}
     for entries, base in layers:
         if chosen := schema.alternatives & {_section_of(key) for key, value in entries.items() if value is not None}:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -15,7 +15,6 @@ from scalebridge.configs.base import Execution, Fitting, Scatter, Solving, Study
 from scalebridge.configs.dotted import value_at
 from scalebridge.configs.keys import annotation_at, assign, describe, full_key
 
-AnyStudy = TypeVar("AnyStudy", bound=Study)
 Entries = dict[str, Any]
 
 MOST_CASES, _MOST_UNCERTAIN = 200, 30
@@ -79,7 +78,7 @@ class Varying:
                 values[key] = round(middle) if scatter.whole or annotation_at(self.schema, key) is int else middle
         return values
 
-    def applied(self, study: AnyStudy) -> AnyStudy:
+    def applied[AnyStudy: Study](self, study: AnyStudy) -> AnyStudy:
         if len(self.scatters) > _MOST_UNCERTAIN:
             raise StudyError(f"a study may have {_MOST_UNCERTAIN} uncertain keys, not {len(self.scatters)}")
         if (count := prod(map(len, self.sweep.values()))) > MOST_CASES:
@@ -162,14 +161,14 @@ def _is_scatter(value: Any) -> bool:
     return isinstance(value, Mapping) and bool(value) and all(str(name).lower() in _PARTS for name in value)
 
 
-def _validated(study: AnyStudy, values: Mapping[str, Any]) -> AnyStudy:
+def _validated[AnyStudy: Study](study: AnyStudy, values: Mapping[str, Any]) -> AnyStudy:
     settings = study.model_dump()
     for key, value in values.items():
         assign(settings, type(study), key, value, Path.cwd())
     return type(study).model_validate(settings)
 
 
-def with_values(study: AnyStudy, values: Mapping[str, Any]) -> AnyStudy:
+def with_values[AnyStudy: Study](study: AnyStudy, values: Mapping[str, Any]) -> AnyStudy:
     """With other values for these dotted keys, checked."""
     try:
         return _validated(study, values)
@@ -200,7 +199,7 @@ def range_of(study: Study, key: str) -> Range:
     return Range(limit(-_FAR), limit(_FAR), annotation_at(type(study), key) is int)
 
 
-def points_of(study: AnyStudy) -> Iterator[tuple[Entries, AnyStudy]]:
+def points_of[AnyStudy: Study](study: AnyStudy) -> Iterator[tuple[Entries, AnyStudy]]:
     """Each combination of a sweep's values, as the schema spells them, with its study.
 
     That still names the swept keys.

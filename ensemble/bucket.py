@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import tenacity
 from obstore.exceptions import AlreadyExistsError, PreconditionError
@@ -18,8 +18,6 @@ from scalebridge.ensemble.errors import RefusedError, RunError
 from scalebridge.ensemble.folder import DRIVER_FILE, LEASE, Folder
 from scalebridge.ensemble.lease import Entry, Lease, require_held, watch
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class BucketFolder(Folder):
@@ -28,7 +26,7 @@ class BucketFolder(Folder):
     def __str__(self) -> str:
         return self.url
 
-    def _ask(self, request: Callable[[S3Store], T]) -> T:
+    def _ask[T](self, request: Callable[[S3Store], T]) -> T:
         return _patiently(self.url, lambda: request(s3.connect(self.url)))
 
     def _change(self, request: Callable[[S3Store], object]) -> None:
@@ -76,7 +74,7 @@ class BucketFolder(Folder):
         return watch(_LeaseObject(self.url))[0]
 
 
-def _patiently(url: str, request: Callable[[], T]) -> T:
+def _patiently[T](url: str, request: Callable[[], T]) -> T:
     with s3.explained(url):
         return tenacity.Retrying(**s3.patience(url))(request)
 
@@ -96,7 +94,7 @@ class _LeaseObject:
     hurried: bool = False
     """Give a stalled request up while there is still time to send another."""
 
-    def ask(self, request: Callable[[S3Store], T]) -> T:
+    def ask[T](self, request: Callable[[S3Store], T]) -> T:
         if not self.hurried:
             return _patiently(self.url, lambda: request(s3.connect(self.url)))
         with s3.explained(self.url):
@@ -126,7 +124,7 @@ class _PatientStore(WrapperStore[Store]):
     def _with_store(self, store: Store) -> Self:
         return type(self)(store, self._folder, self._driver)
 
-    async def _ask(self, request: Callable[[], Awaitable[T]], changes: bool = False) -> T:
+    async def _ask[T](self, request: Callable[[], Awaitable[T]], changes: bool = False) -> T:
         repeated = False
 
         async def attempt() -> T:

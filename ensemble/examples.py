@@ -25,7 +25,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.realisations)
 
-    def shard(self, rank: int, ranks: int) -> "Examples":
+    def shard(self, rank: int, ranks: int) -> Examples:
         """One of several runs of equal length, so that all ranks take the same number of steps."""
         size = len(self) // ranks
         return replace(self, realisations=self.realisations[rank * size : (rank + 1) * size])

@@ -40,7 +40,7 @@ class Output:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.dimensions.values())
 
-    def covering(self, others: Sequence["Output"]) -> "Output":
+    def covering(self, others: Sequence[Output]) -> Output:
         """Without the bounds that differ among them, except that what is positive stays so."""
         lowers, uppers = ({each.bounds[end] for each in (self, *others)} for end in (0, 1))
         lower = 0 if all(each is not None and each >= 0 for each in lowers) else None

@@ -97,7 +97,7 @@ class LocalFolder(Folder):
     def read(self, name: str) -> bytes | None:
         try:
             return (self.path / name).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise RefusedError(f"cannot read {self.path / name}: {error.strerror}") from error

@@ -22,7 +22,7 @@ _MOST_REFUSALS = 5
 _RELEASED = "released"
 _STORAGE_ERRORS = (OSError, RefusedError, RunError)
 
-_held: dict[Hashable, "Lease"] = {}
+_held: dict[Hashable, Lease] = {}
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,6 @@ class LeaseFiles:
             with self._file(self._own).open("r+", encoding="utf-8") as file:
                 file.write(text)
                 file.truncate()
-        except (FileExistsError, FileNotFoundError):
+        except FileExistsError, FileNotFoundError:
             return None
         return Entry(text, str(self._own)) if self._latest() == self._own else None

@@ -91,7 +91,7 @@ class Keeper:
     def _answer(self) -> Any:
         try:
             answer = self.connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise Killed("its parent process was killed") from None
         if isinstance(answer, OSError):
             raise answer

@@ -13,7 +13,7 @@ from scalebridge.ensemble.marks import Task
 from scalebridge.ensemble.store import EnsembleStore
 from scalebridge.ensemble.worker import ChunkWorker, Job, Receipt
 
-Pool = Callable[[Job, Sequence[Task]], Generator[Receipt, None, None]]
+Pool = Callable[[Job, Sequence[Task]], Generator[Receipt]]
 Progress = Callable[[int, int], None]
 """Told the realisations finished and their total, whenever that changes."""
 
@@ -35,17 +35,17 @@ class RunRecord:
     """Summed over the workers, like `write_seconds`. The driver's threads count without their waits for each other."""
     write_seconds: float = 0.0
 
-    def with_time_of(self, other: "RunRecord") -> "RunRecord":
+    def with_time_of(self, other: RunRecord) -> RunRecord:
         """Other solves of the same command, which are no realisations."""
         return self.followed_by(replace(other, solved=0, reused=self.reused + self.solved, tasks=0))
 
-    def followed_by(self, later: "RunRecord") -> "RunRecord":
+    def followed_by(self, later: RunRecord) -> RunRecord:
         """The record of a run that went on to more realisations."""
         total = RunRecord(*(first + second for first, second in zip(astuple(self), astuple(later), strict=True)))
         return replace(total, reused=max(later.reused - self.solved, 0))
 
 
-def in_process(job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+def in_process(job: Job, tasks: Sequence[Task]) -> Generator[Receipt]:
     """The pool of one worker that is the caller itself, on one thread like any other."""
     with threadpool_limits(1), closing(ChunkWorker(job)) as worker:
         waiting = deque(tasks)

@@ -107,7 +107,7 @@ def _sized(
             attributes=dict(attributes),
             compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
         )
-    grown = tuple(map(max, array.shape, shape))
+    grown = tuple(map(max, array.shape, shape, strict=True))
     if grown != array.shape:
         array.resize(grown)
     return array

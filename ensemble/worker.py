@@ -122,7 +122,7 @@ class ChunkWorker:
         """Solve into `values`. A batch that fails is halved until the realisations at fault stand alone."""
         try:
             results = self._layout.checked(self._solve(case, numbers), len(numbers))
-        except (MemoryError, RefusedError):
+        except MemoryError, RefusedError:
             raise
         except (Exception, SystemExit) as error:
             if len(numbers) == 1:

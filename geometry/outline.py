@@ -139,7 +139,7 @@ def _hull(section: np.ndarray) -> np.ndarray:
 
     try:
         faces = ConvexHull(np.argwhere(section)).equations
-    except (QhullError, ValueError):
+    except QhullError, ValueError:
         return np.zeros_like(section)
     rows, columns = np.ogrid[: section.shape[0], : section.shape[1]]
     return np.logical_and.reduce([down * rows + across * columns + offset < 1e-9 for down, across, offset in faces])

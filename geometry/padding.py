@@ -31,7 +31,7 @@ class Padding:
         self.size = prod(self.padded) + 2 * WIDTH
         self.inside = tuple(slice(1, length + 1) for length in shape)
 
-    def bare(self) -> "Padding":
+    def bare(self) -> Padding:
         """Without whatever a subclass holds."""
         return _bare(self.shape, self._whole_vectors)
 

@@ -27,13 +27,13 @@ class Obstacles:
         radii: tuple[float, float],
         box: tuple[float, ...],
         wrapped: bool = True,
-    ) -> "Obstacles":
+    ) -> Obstacles:
         return cls(rng.random((count, len(box))) * box, rng.uniform(*radii, count), wrapped)
 
     @classmethod
     def nested(
         cls, rng: np.random.Generator, count: int, radii: tuple[float, float], box: tuple[float, ...], wrapped: bool
-    ) -> "Obstacles":
+    ) -> Obstacles:
         """As random, but a larger count only adds to those of a smaller one."""
         numbers = rng.random((count, len(box) + 1))
         return cls(numbers[:, 1:] * box, np.interp(numbers[:, 0], (0, 1), radii), wrapped)
@@ -47,7 +47,7 @@ class Obstacles:
             nearest = np.minimum(nearest, np.linalg.norm(offsets, axis=1) - radius)
         return nearest
 
-    def rotated(self, degrees: float) -> "Obstacles":
+    def rotated(self, degrees: float) -> Obstacles:
         """The unit square's view of the pattern, turned about its centre."""
         shifts = np.array(list(itertools.product((-1, 0, 1) if self.wrapped else (0,), repeat=2)))
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))

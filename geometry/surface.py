@@ -59,7 +59,8 @@ def _changes(image: VoxelImage, step: tuple[int, ...]) -> float:
     """The share of the specimen's voxels whose neighbour at this step is another phase. A single slice is extruded."""
     moves = np.multiply(step, np.greater(image.shape, 1))
     here, there = (
-        tuple(map(slice, np.maximum(way * moves, 0), image.shape + np.minimum(way * moves, 0))) for way in (-1, 1)
+        tuple(map(slice, np.maximum(way * moves, 0), image.shape + np.minimum(way * moves, 0), strict=True))
+        for way in (-1, 1)
     )
     first, second, changed, pairs = image.labels[here], image.labels[there], 0, 0
     depth = max(_VOXELS_AT_ONCE // first[0].size, 1)

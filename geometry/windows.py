@@ -28,7 +28,7 @@ def random_window(image: VoxelImage, shape: tuple[int, ...], rng: np.random.Gene
     """Every place that lies wholly in the specimen is equally likely."""
     for _ in range(_MOST_TRIES):
         corner = rng.integers(np.subtract(image.shape, shape) + 1)
-        region = tuple(map(slice, corner, corner + shape))
+        region = tuple(map(slice, corner, corner + shape, strict=True))
         if image.mask is None:
             return image.part(region)
         # Most places fail at a corner, which is quick to see.
@@ -41,7 +41,7 @@ def random_window(image: VoxelImage, shape: tuple[int, ...], rng: np.random.Gene
 def blocks(image: VoxelImage, shape: tuple[int, ...]) -> list[VoxelImage]:
     """As many as fit side by side."""
     corners = np.array(list(np.ndindex(*np.floor_divide(image.shape, shape)))) * shape
-    return [image.part(tuple(map(slice, corner, corner + shape))) for corner in corners]
+    return [image.part(tuple(map(slice, corner, corner + shape, strict=True))) for corner in corners]
 
 
 def has_open_window(image: VoxelImage, shape: tuple[int, ...]) -> bool:

@@ -1,6 +1,6 @@
 """Calibration from a laboratory's table."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from scalebridge import ensemble, pipelines, reporting
 from scalebridge.errors import InputError
@@ -8,7 +8,7 @@ from scalebridge.studies import Location, Overrides, load
 from scalebridge.translation import translated_errors
 
 if TYPE_CHECKING:
-    Calibrated: TypeAlias = pipelines.results.Calibration | pipelines.results.Update
+    type Calibrated = pipelines.results.Calibration | pipelines.results.Update
 
 
 @translated_errors()

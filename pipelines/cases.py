@@ -36,7 +36,7 @@ class Cases:
     scan: str | None = None
 
     @classmethod
-    def of(cls, study: Study, stored: Sequence[str] = ()) -> "Cases":
+    def of(cls, study: Study, stored: Sequence[str] = ()) -> Cases:
         """A sweep's store keeps the cases that it has `stored`, in their places, and gains the new ones."""
         if study.sweep:
             return _of_sweep(study, stored)

@@ -16,7 +16,7 @@ class Remarks:
     """Keys of a case's JSON."""
     notes: tuple[str, ...] = ()
 
-    def __add__(self, other: "Remarks") -> "Remarks":
+    def __add__(self, other: Remarks) -> Remarks:
         return Remarks(self.facts | other.facts, self.notes + other.notes)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scalebridge.configs import loading
 from scalebridge.configs.base import Study, StudyError
@@ -31,8 +31,6 @@ from scalebridge.pipelines.physics.stokes import StokesPhysics
 from scalebridge.pipelines.physics.truss import ElasticTruss, PlasticTruss, TrussStiffness
 from scalebridge.pipelines.physics.users import UsersPhysics
 from scalebridge.pipelines.uncertain import Uncertain, may_change_physics, may_shape_specimens
-
-Wanted = TypeVar("Wanted", bound=Study)
 
 
 class Kind(NamedTuple):
@@ -100,7 +98,9 @@ def load_study(source: loading.Source, overrides: loading.Overrides = ()) -> Stu
     return loading.load_study(source, overrides, [kind.schema for kind in KINDS])
 
 
-def load_study_for(command: str, schema: type[Wanted], source: loading.Source, overrides: loading.Overrides) -> Wanted:
+def load_study_for[Wanted: Study](
+    command: str, schema: type[Wanted], source: loading.Source, overrides: loading.Overrides
+) -> Wanted:
     study = load_study(source, overrides)
     if not isinstance(study, schema):
         raise StudyError(f"`{command}` needs a study with {schema.in_words()}, not one with {study.in_words()}")

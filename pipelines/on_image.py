@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from scalebridge.ensemble.draft import Draft
 from scalebridge.ensemble.folder import Folder
@@ -15,11 +15,9 @@ from scalebridge.pipelines.scans import read_image
 from scalebridge.readers.scans import ImageOptions, ImageSource, ScanReading
 from scalebridge.readers.segmentation import PhaseChoice
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True, kw_only=True)
-class OnImage(ABC, Generic[Result]):
+class OnImage[Result](ABC):
     """One physics, and how to read an image for it. Checked when it is made, before anything is read or written."""
 
     choice: PhaseChoice

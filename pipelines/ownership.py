@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,7 +22,6 @@ from scalebridge.errors import RunFailed
 Input = Mapping[str, Any]
 """What results were made from, as JSON."""
 
-Result = TypeVar("Result")
 
 _RECORD = ".results.json"
 _POSTERIOR = ["posterior.json", "posterior.csv", "densities", "energies", "specimen", "joint", "spread", "map"]
@@ -82,7 +81,7 @@ class Destination:
     """From the earlier input and this one to what forbids replacing the results, in words. By default, any change."""
 
     @classmethod
-    def of_results(cls, folder: Folder) -> "Destination":
+    def of_results(cls, folder: Folder) -> Destination:
         """Of whichever command left a posterior there."""
         record = _record(folder)
         return cls(folder, record.command if record else "run")
@@ -128,7 +127,7 @@ class Destination:
         with nullcontext() if claimed else self.folder.claim():
             self._publish(draft, made_from)
 
-    def produce(self, work: Callable[[], Result], publish: Callable[[Result, Draft], None]) -> Result:
+    def produce[Result](self, work: Callable[[], Result], publish: Callable[[Result, Draft], None]) -> Result:
         """Reserve the folder, do the work, and publish its result there."""
         self.reserve()
         result = work()

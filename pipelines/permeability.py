@@ -59,7 +59,7 @@ class ImageFlow(OnImage[ImagePermeability]):
         threads: int | None,
         fields: bool,
         resolution: Resolution,
-    ) -> "ImageFlow":
+    ) -> ImageFlow:
         require_choice("boundary", boundary, Boundary)
         if backend == "mpi" and fields:
             raise InputError("the mpi solver gives k alone, since no rank has room for the fields: leave out --out")

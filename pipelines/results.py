@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import TypeAdapter
 
@@ -27,11 +27,10 @@ if TYPE_CHECKING:
 
 POSTERIOR_FILE = "posterior.json"
 _MOST_LISTED = 8
-AnyOutcome = TypeVar("AnyOutcome", bound=Outcome, covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Results(ABC, Generic[AnyOutcome]):
+class Results[AnyOutcome: Outcome](ABC):
     kind: str
     configuration: dict[str, Any]
     case_dimension: str | None

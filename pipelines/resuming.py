@@ -10,7 +10,6 @@ from scalebridge.configs.base import Image, Study
 from scalebridge.configs.custom import FineSimulator
 from scalebridge.configs.identity import Difference, as_stored, differences
 from scalebridge.configs.migrations import with_current_keys
-from scalebridge.configs.varying import AnyStudy
 from scalebridge.ensemble.errors import RefusedError
 from scalebridge.ensemble.experiment import Experiment, Layout
 from scalebridge.ensemble.folder import Folder
@@ -30,7 +29,7 @@ def fine_simulator(study: Study) -> FineSimulator | None:
     return getattr(study, "fine", None)
 
 
-def as_in_store(study: AnyStudy, folder: Folder) -> AnyStudy:
+def as_in_store[AnyStudy: Study](study: AnyStudy, folder: Folder) -> AnyStudy:
     return (
         as_stored(study, with_current_keys(EnsembleStore(folder).attributes["identity"]))
         if has_store(folder)

@@ -56,7 +56,7 @@ class ImageSolid(OnImage[ImageStiffness]):
         threads: int | None,
         fields: bool,
         resolution: Resolution,
-    ) -> "ImageSolid":
+    ) -> ImageSolid:
         """Either `phases` for every label, or one `solid` with these `pores`."""
         require_choice("boundary", boundary, ElasticBoundary)
         if bool(phases) == (solid is not None):

@@ -54,7 +54,7 @@ class ImageStokes(OnImage[ImageStokesFlow]):
         threads: int | None,
         fields: bool,
         resolution: Resolution,
-    ) -> "ImageStokes":
+    ) -> ImageStokes:
         require_choice("boundary", boundary, StokesBoundary)
         law = Stokes(boundary, tolerance, usable_threads(threads))
         # The error of k is the square of the fields' error.

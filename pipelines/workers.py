@@ -103,7 +103,7 @@ class Workers:
     def _connect(self, local_cores: int) -> None:
         self._runtime.enter_context(ray_runtime(self._address, local_cores))
 
-    def _shared(self, threads: int, cores: int, job: Job, tasks: Sequence[Task]) -> Generator[Receipt, None, None]:
+    def _shared(self, threads: int, cores: int, job: Job, tasks: Sequence[Task]) -> Generator[Receipt]:
         """Among so many threads of the caller, for as long as Ray would cost more than its `cores` save."""
         waiting = deque(tasks)
         forecast = Forecast(sum(task.solves for task in tasks), job.experiment.layout.seconds, threads)
@@ -121,7 +121,7 @@ class Workers:
                 with closing(self._on_ray(job, waiting, cores - 1 if stay else cores)) as receipts:
                     yield from assistants.beside(receipts, stay)
 
-    def _on_ray(self, job: Job, waiting: deque[Task], fitting: int) -> Generator[Receipt | None, None, None]:
+    def _on_ray(self, job: Job, waiting: deque[Task], fitting: int) -> Generator[Receipt | None]:
         """`fitting` actors have room on this machine."""
         self._connect(self._execution.workers or usable_cores())
         from scalebridge.cluster.pool import ActorPool, dismiss

@@ -55,7 +55,7 @@ def _as_number(value: Any, name: str) -> float:
     try:
         # NumPy's own conversion would drop an imaginary part.
         return float(value.item() if hasattr(value, "item") else value)
-    except (TypeError, ValueError, RuntimeError, OverflowError):
+    except TypeError, ValueError, RuntimeError, OverflowError:
         raise ReadError(
             f"the simulator returned {repr(value)[:80]} for `{name}`, which is not one real number"
         ) from None

@@ -40,7 +40,7 @@ class PhaseChoice:
         below, above = np.inf if self.below is None else self.below, -np.inf if self.above is None else self.above
         return (values < below) & (values > above)
 
-    def widened(self, step: float) -> "PhaseChoice":
+    def widened(self, step: float) -> PhaseChoice:
         """With each end of its range moved outwards."""
         below, above = (None if end is None else end + way for end, way in ((self.below, step), (self.above, -step)))
         return replace(self, below=below, above=above)

@@ -24,7 +24,7 @@ class Errors(NamedTuple):
     """By how much the mean is too high, where the source has a direction."""
     scatter: np.ndarray
 
-    def with_scatter(self, more: np.ndarray) -> "Errors":
+    def with_scatter(self, more: np.ndarray) -> Errors:
         return self._replace(scatter=np.hypot(self.scatter, more))
 
 
@@ -67,7 +67,7 @@ class Budget:
     """An entry off its diagonal may be zero, so its size is that of the diagonal."""
 
     @classmethod
-    def of(cls, sizes: Mapping[str, float], found: Mapping[str, tuple[Remedy, Errors] | str]) -> "Budget":
+    def of(cls, sizes: Mapping[str, float], found: Mapping[str, tuple[Remedy, Errors] | str]) -> Budget:
         """`found` has a text for each source that was not measured."""
         measured = {source: each for source in SOURCE_WORDS if not isinstance(each := found[source], str)}
         means = {}

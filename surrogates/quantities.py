@@ -33,7 +33,7 @@ class Bounds:
         with np.errstate(divide="ignore"):
             above = 0.0 if self.lower is None else np.log(values - self.lower)
             below = 0.0 if self.upper is None else np.log(self.upper - values)
-        return np.nan_to_num(above - below, nan=np.nan, posinf=AT_BOUND, neginf=-AT_BOUND)
+        return np.nan_to_num(np.asarray(above - below), nan=np.nan, posinf=AT_BOUND, neginf=-AT_BOUND)
 
     def slope(self, value: float) -> float:
         """Of the unconstrained scale, at a physical value inside the bounds."""
@@ -64,7 +64,7 @@ class Quantities:
     """The quantities are the distinct entries of a symmetric matrix, and the bounds are those of its eigenvalues."""
 
     @classmethod
-    def alike(cls, names: Sequence[str], unit: str, bounds: Bounds = POSITIVE, matrix: bool = False) -> "Quantities":
+    def alike(cls, names: Sequence[str], unit: str, bounds: Bounds = POSITIVE, matrix: bool = False) -> Quantities:
         return cls(tuple(names), (unit,) * len(names), (bounds,) * len(names), matrix)
 
     @property

@@ -22,12 +22,12 @@ class SizeError:
     """By how much blocks of half its edge lie above it. A bias that falls with the edge leaves as much in it."""
 
     @classmethod
-    def of_share(cls, whole: float, blocks: Blocks, independent: Mapping[int, float]) -> "SizeError":
+    def of_share(cls, whole: float, blocks: Blocks, independent: Mapping[int, float]) -> SizeError:
         """Of a share of the volume. `independent` says how many blocks all those of each size are worth."""
         return cls(_scatter({divisor: values / whole for divisor, values in blocks.items()}, independent), None)
 
     @classmethod
-    def of(cls, whole: float, blocks: Blocks, independent: Mapping[int, float], drifts: bool) -> "SizeError":
+    def of(cls, whole: float, blocks: Blocks, independent: Mapping[int, float], drifts: bool) -> SizeError:
         """Of a property, from some or all of the blocks."""
         relative = {divisor: _relative(values, whole) for divisor, values in blocks.items()}
         return cls(_scatter(relative, independent), float(relative[min(blocks)].mean()) if drifts else None)

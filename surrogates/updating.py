@@ -47,7 +47,7 @@ class Draws(NamedTuple):
         germs = ndtri((values.argsort().argsort() + 0.5) / len(values))
         return Draws(self.mean[first:], self.scatter[first:]).specimens(germs)
 
-    def typical(self) -> "Draws":
+    def typical(self) -> Draws:
         """All alike, at the medians."""
         return Draws(*(np.full_like(each, np.median(each)) for each in self))
 

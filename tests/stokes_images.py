@@ -46,7 +46,7 @@ def cracked(rng, shape):
     pores = rock(rng, shape)
     for _ in range(3):
         corner = rng.integers(shape)
-        pores[tuple(map(slice, corner, corner + rng.integers(1, np.add(shape, 4) // 2)))] = True
+        pores[tuple(map(slice, corner, corner + rng.integers(1, np.add(shape, 4) // 2), strict=True))] = True
     pores[..., rng.integers(shape[-1])] |= rng.random() < 0.5
     pores.flat[0] = False
     return pores

@@ -45,7 +45,7 @@ class Trials:
     """As a whole, which another try may mend."""
 
     @classmethod
-    def of_cases(cls, cases: Cases, run: Run) -> list["Trials"]:
+    def of_cases(cls, cases: Cases, run: Run) -> list[Trials]:
         """For each. The cases of one composition share theirs."""
         found: list[Trials] = []
         for case in cases.listed:
@@ -54,7 +54,7 @@ class Trials:
         return found
 
     @classmethod
-    def _solved(cls, composition: Composition, run: Run, swept: dict[str, Any]) -> "Trials":
+    def _solved(cls, composition: Composition, run: Run, swept: dict[str, Any]) -> Trials:
         study, microstructure = composition.experiment.study, composition.microstructure
         if study.budget == 0:
             return cls(Plan(), {}, "`budget` is 0")

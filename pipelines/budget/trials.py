@@ -35,7 +35,7 @@ class TrialExperiment:
     layout: Layout
 
     @classmethod
-    def of(cls, study: StudyExperiment, plan: Plan, scan_bytes: int) -> "TrialExperiment":
+    def of(cls, study: StudyExperiment, plan: Plan, scan_bytes: int) -> TrialExperiment:
         own, trials, cases = study.layout, plan.trials, {"study_case": study.layout.cases}
         outputs = {
             name: replace(output, dimensions=cases | dict(output.dimensions), partial=True)

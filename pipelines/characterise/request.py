@@ -78,11 +78,11 @@ class Request:
             )
         return commands
 
-    def for_blocks(self) -> "Request":
+    def for_blocks(self) -> Request:
         """A block does not continue on its opposite side."""
         return replace(self, boundary="sealed", resolution="off")
 
-    def with_threshold_moved(self, outwards: float) -> "Request":
+    def with_threshold_moved(self, outwards: float) -> Request:
         if not (outwards and self.pores):
             return self
         return replace(self, pores=self.pores.widened(outwards), resolution="off")

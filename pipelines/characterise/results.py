@@ -37,9 +37,7 @@ class Solved:
     """The `value` of blocks, for each divisor of the edge. It is infinite where no wall resists a flow."""
 
     @classmethod
-    def of(
-        cls, tasks: Sequence[Task], rows: Arrays, dimensions: int, boundary: str, resolution: Resolution
-    ) -> "Solved":
+    def of(cls, tasks: Sequence[Task], rows: Arrays, dimensions: int, boundary: str, resolution: Resolution) -> Solved:
         """From the rows of one property's tasks, of which the first is the whole scan."""
         name = tasks[0].property
         size = 6 if name == "stiffness" else dimensions

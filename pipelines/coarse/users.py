@@ -61,7 +61,7 @@ class _Function(ABC):
         names, units = np.array(list(study.measured)), np.array(list(study.measured.values()))
         fitted = ~np.isin(names, study.held_out)
         expected = predicted(prior.evaluate(normal_design(_PRIOR_DRAWS, prior.dimensions)))
-        bounds, sizes, floors = zip(*map(scale_for, values.T[fitted], expected.T[fitted]), strict=True)
+        bounds, sizes, floors = zip(*map(scale_for, values.T[fitted], expected.T[fitted], strict=True), strict=True)
         measured = Quantities(tuple(names[fitted].tolist()), tuple(units[fitted].tolist()), bounds)
         return Evidence(
             parameters=self._parameters,

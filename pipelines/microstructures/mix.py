@@ -64,4 +64,4 @@ class Mix(Microstructure):
 
 def _packed(radii: list[np.ndarray], shape: tuple[int, ...], rng: np.random.Generator) -> PeriodicCube:
     centres = pack_periodically(np.concatenate(radii), rng)
-    return PeriodicCube(tuple(map(Obstacles, np.split(centres, [len(radii[0])]), radii)), shape)
+    return PeriodicCube(tuple(map(Obstacles, np.split(centres, [len(radii[0])]), radii, strict=True)), shape)

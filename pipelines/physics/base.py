@@ -61,7 +61,7 @@ class Physics:
         """Do what all specimens share, once a worker."""
         return one_by_one(self.measure)
 
-    def prepare_varied(self, make: Callable[[Any], "Physics"]) -> Solve:
+    def prepare_varied(self, make: Callable[[Any], Physics]) -> Solve:
         """For `Varied` specimens, whose physics is made from their study. Worth defining if a set-up takes long."""
         return lambda varied: in_batches(
             lambda own: make(own[0].study).prepare()([own[0].specimen]), 1, Varied._make, varied

@@ -75,10 +75,12 @@ def open_nrrd(path: Path) -> StoredImage:
         spatial = (directions / sizes[:, None])[np.isfinite(sizes)]
         if not np.allclose(spatial @ spatial.T, np.eye(len(spatial)), atol=0.01):
             raise ReadError(f"the axes of {path} are not at right angles: resample it")
+    if not len(sizes) == len(units) == count:
+        raise ReadError(f"{path} has {count} axes, but {len(sizes)} spacings and {len(units)} units: mend its header")
 
     def read(index: Index) -> np.ndarray:
         return nrrd.read(str(path), index_order="C")[0][index]
 
     # The header lists the fastest axis first.
-    shape, edges = tuple(header["sizes"].tolist()[::-1]), list(map(stated, sizes, units))[::-1]
+    shape, edges = tuple(header["sizes"].tolist()[::-1]), list(map(stated, sizes, units, strict=True))[::-1]
     return StoredImage(shape, "".join(axes[::-1]), read, edges, loads_all=True)

@@ -55,7 +55,7 @@ def _require_plausible(values: np.ndarray, path: Path) -> None:
     best, given = min(scores, key=lambda shape: scores[shape].sum()), scores[values.shape]
     # A drawn image that is the same all along an axis fits together perfectly in several shapes.
     if (scores[best] <= given + 0.03).all() and any(
-        map(_is_clearly_below, np.where(scores[best], scores[best], 1), given)
+        map(_is_clearly_below, np.where(scores[best], scores[best], 1), given, strict=True)
     ):
         raise ReadError(
             f"the rows of {path} do not fit together in the shape {product(values.shape)}: the slowest axis comes "

@@ -53,7 +53,7 @@ def product(shape: Sequence[int]) -> str:
 def decoding(origin: object) -> Iterator[None]:
     try:
         yield
-    except (ReadError, MemoryError, ModuleNotFoundError):
+    except ReadError, MemoryError, ModuleNotFoundError:
         raise
     except PermissionError as error:
         raise ReadError(f"cannot read {origin}: {error.strerror}") from error

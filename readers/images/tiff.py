@@ -112,7 +112,7 @@ def _roles(file: TiffFile, page: TiffPage, axes: str, shape: Sequence[int]) -> s
             return COLOUR if is_colour and length <= _MOST_COLOURS else CHANNEL
         return FRAME if letter == "T" else CHANNEL if letter in "CEH" else SPACE
 
-    return "".join(map(role, axes, shape))
+    return "".join(map(role, axes, shape, strict=True))
 
 
 def _as_described(file: TiffFile, series: TiffPageSeries, path: Path) -> StoredImage:
@@ -181,7 +181,7 @@ def _edges(file: TiffFile, page: TiffPage, stored: StoredImage) -> list[Length |
     elif "spacing" in described or described.get("unit", "pixel") not in ("pixel", "pixels", ""):
         units = [described.get(name, described.get("unit")) for name in ("zunit", "yunit", "unit")]
         values = [abs(described.get("spacing", 0)), 1 / (down or 1), 1 / (across or 1)]
-        sizes = list(map(stated, values, units))
+        sizes = list(map(stated, values, units, strict=True))
         # ImageJ writes no spacing where that is 1, and none where nobody has set it.
         sizes[0] = sizes[0] or Length(1.0 if across in (0, 1) else np.nan, sizes[2] and sizes[2].unit)
     else:

@@ -53,7 +53,7 @@ class Candidate:
     has_sign: bool
 
     @classmethod
-    def at(cls, table: Arrangement, place: int, earlier: Sequence[int], later: Sequence[int]) -> "Candidate":
+    def at(cls, table: Arrangement, place: int, earlier: Sequence[int], later: Sequence[int]) -> Candidate:
         """`earlier` are the places of the last few specimens, and `later` those of the next two rows."""
         fits, label, continued, has_word, has_sign = set(), [], [], False, False
         for index, (column, numbers) in enumerate(zip(table.labels, table.beside, strict=True)):
@@ -92,7 +92,7 @@ class Candidate:
     def breaks(self) -> bool:
         return Fit.BREAKS in self.fits
 
-    def goes_with(self, first: "Candidate") -> bool:
+    def goes_with(self, first: Candidate) -> bool:
         """It leaves the specimens' pattern where the first row of a run of summaries does, or neither leaves it."""
         ours, theirs = dict(self.label), dict(first.label)
         has_sign = any(is_summary_sign(self.table.labels[index][self.place]) for index in theirs)

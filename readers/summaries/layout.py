@@ -30,7 +30,7 @@ class Arrangement:
     """For each way to group the rows, each row's group."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], used: Sequence[int], by: int | None) -> "Arrangement":
+    def of(cls, rows: Sequence[Row], used: Sequence[int], by: int | None) -> Arrangement:
         width = min((len(row.cells) for row in rows), default=0)
         others = sorted(set(range(width)) - set(used), key=lambda index: (index != by, index))
         filled = list(islice((index for index in others if any(row.cells[index] for row in rows)), _MOST_LABELS))

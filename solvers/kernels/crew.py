@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
-Result = TypeVar("Result")
 _VOXELS_FOR_A_THREAD, _FEWEST_SHARED_BYTES = 2**17, 2**20
 
 
@@ -27,7 +26,7 @@ class Crew:
         if self._others:
             self._others.shutdown()
 
-    def share(self, count: int, work: Callable[..., Result], *arguments: Any) -> list[Result]:
+    def share[Result](self, count: int, work: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Call `work(*arguments, start, stop)` for parts of `range(count)`, side by side, and list what each gives."""
         if self._others is None or count == 1:
             return [work(*arguments, 0, count)]

@@ -49,7 +49,7 @@ class Bars:
     @classmethod
     def cut(
         cls, lattice: Lattice, shares: np.ndarray, moduli: tuple[float, ...], yield_stress: float, hardening: float
-    ) -> "Bars":
+    ) -> Bars:
         """From each bar's share of inclusion, Young's moduli of matrix and inclusion, and the matrix's plasticity."""
         shares = shares.clip(0, 1)
         return cls(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from scalebridge.names import Backend
 from scalebridge.solvers.errors import ProblemError
@@ -12,9 +12,6 @@ from scalebridge.solvers.linear.interface import LinearSolver
 if TYPE_CHECKING:
     from scalebridge.solvers.linear.library import LibrarySolver
     from scalebridge.solvers.linear.ranks import RankSolver
-
-Ours = TypeVar("Ours", bound=LinearSolver[Any])
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class SolverChoice:
         elif self.petsc_options and self.backend != "mpi":
             raise ProblemError("the `petsc` options would be ignored: set solver=petsc, or remove them")
 
-    def prepare(
+    def prepare[Ours: LinearSolver[Any]](
         self, ours: Callable[[], Ours], petsc_preconditioner: str = "gamg"
     ) -> "Ours | LibrarySolver | RankSolver":
         """`ours` makes the solver with our kernels for this kind of system. The others take any system."""
@@ -66,7 +63,7 @@ class SolverChoice:
 
         return WORLD.size
 
-    def run(self, work: Callable[[], Result]) -> Result:
+    def run[Result](self, work: Callable[[], Result]) -> Result:
         """Under MPI the first rank does the work, the others help with its solves, and all get the result."""
         if self.backend != "mpi":
             return work()

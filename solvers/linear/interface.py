@@ -6,7 +6,7 @@ W = ½ Σ weight × (stretch x + imposed)². Our kernels use its structure; the 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -72,10 +72,7 @@ class Solution(NamedTuple):
         return cls(values, np.array([[energy]]), np.array([[error]]), iterations)
 
 
-AnySystem = TypeVar("AnySystem", contravariant=True)
-
-
-class LinearSolver(Protocol[AnySystem]):
+class LinearSolver[AnySystem](Protocol):
     """Prepared once, for a tolerance and for the links that its systems share."""
 
     def solve(self, system: AnySystem) -> Solution:

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from mpi4py import MPI
@@ -14,7 +14,6 @@ from scalebridge.errors import InputError, RunFailed
 from scalebridge.solvers.linear.interface import Assembly, Share, Solution, System, not_converged
 from scalebridge.solvers.linear.petsc import Krylov, csr_arrays
 
-Result = TypeVar("Result")
 WORLD = MPI.COMM_WORLD
 _REDUCTION = 1e-10
 _MOST_REFINEMENTS = 20
@@ -53,7 +52,7 @@ class RankSolver:
         return solution._replace(values=system.values(solution.values))
 
 
-def led_by_first_rank(work: Callable[[], Result]) -> Result:
+def led_by_first_rank[Result](work: Callable[[], Result]) -> Result:
     """Its error is raised on every rank, or the others would wait for ever."""
     if WORLD.rank == 0:
         try:
@@ -88,7 +87,7 @@ def _solve_or_abort(share: Assembly, start: _Start) -> tuple[Solution, list[int]
     """Our own errors arise on all ranks alike. Any other may be one rank's alone, with the rest waiting for it."""
     try:
         return _solve_together(share, start)
-    except (InputError, RunFailed):
+    except InputError, RunFailed:
         raise
     except Exception:
         if WORLD.size > 1:

@@ -27,13 +27,13 @@ class Expansion:
     """(terms, size)."""
 
     @classmethod
-    def gaussian(cls, prefix: str, mean: np.ndarray, factor: np.ndarray) -> "Expansion":
+    def gaussian(cls, prefix: str, mean: np.ndarray, factor: np.ndarray) -> Expansion:
         """mean + factor θ, with one germ `prefix.i` for each column of the factor (size, germs)."""
         count = factor.shape[1]
         return cls(germ_names(prefix, count), np.eye(count + 1, count, -1, dtype=int), np.vstack([mean, factor.T]))
 
     @classmethod
-    def constant(cls, value: np.ndarray) -> "Expansion":
+    def constant(cls, value: np.ndarray) -> Expansion:
         return cls.gaussian("", value, np.zeros((len(value), 0)))
 
     @property
@@ -69,24 +69,24 @@ class Expansion:
             values[first : first + _ROWS_AT_ONCE] = basis.T @ self.coefficients
         return values
 
-    def given(self, germs: Collection[str]) -> "Expansion":
+    def given(self, germs: Collection[str]) -> Expansion:
         """The conditional expectation given these germs: all other germs averaged out."""
         kept = np.array([germ in germs for germ in self.germs], dtype=bool)
         terms = (self.powers[:, ~kept] == 0).all(axis=1)
         names = tuple(germ for germ in self.germs if germ in germs)
         return Expansion(names, self.powers[terms][:, kept], self.coefficients[terms])
 
-    def mapped(self, matrix: np.ndarray, offset: np.ndarray | float = 0.0) -> "Expansion":
+    def mapped(self, matrix: np.ndarray, offset: np.ndarray | float = 0.0) -> Expansion:
         """matrix x + offset."""
         coefficients = self.coefficients @ matrix.T
         coefficients[0] += offset
         return Expansion(self.germs, self.powers, coefficients)
 
-    def __add__(self, other: "Expansion") -> "Expansion":
+    def __add__(self, other: Expansion) -> Expansion:
         left, right = on_joint_basis([self, other])
         return Expansion(left.germs, left.powers, left.coefficients + right.coefficients)
 
-    def __sub__(self, other: "Expansion") -> "Expansion":
+    def __sub__(self, other: Expansion) -> Expansion:
         return self + Expansion(other.germs, other.powers, -other.coefficients)
 
 

@@ -25,7 +25,7 @@ class Basis:
     """(n, terms) at the samples."""
 
     @classmethod
-    def at(cls, germs: np.ndarray, uniform: Sequence[bool]) -> "Basis":
+    def at(cls, germs: np.ndarray, uniform: Sequence[bool]) -> Basis:
         """`germs` (n, inputs) are standard normal; a uniform input is their probability."""
         powers = _candidates([_HIGHEST_IF_UNIFORM if each else _HIGHEST_IF_NORMAL for each in uniform])
         values, degrees = np.ones((len(germs), len(powers))), np.arange(_HIGHEST_IF_UNIFORM + 1)

@@ -18,7 +18,7 @@ class Whitening:
     inverse: np.ndarray
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Whitening":
+    def of(cls, samples: np.ndarray) -> Whitening:
         mean = samples.mean(axis=0)
         spread = samples.std(axis=0)
         varies = spread > _ROUNDING * np.abs(mean)
@@ -33,7 +33,7 @@ class Whitening:
     def rank(self) -> int:
         return self.factor.shape[1]
 
-    def triangular(self) -> "Whitening":
+    def triangular(self) -> Whitening:
         """Turned so that the first axis is the first output, the second what is new in the second, and so on."""
         rotation, upper = np.linalg.qr(self.factor.T)
         rotation = rotation * np.where(np.diag(upper) < 0, -1, 1)

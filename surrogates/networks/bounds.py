@@ -65,7 +65,7 @@ class PeriodicCells:
         self.obstacles = obstacles or SolidClusters.of(pores)
         self._unit = torch.eye(2).to(pores)[:, :, None, None]
 
-    def single(self) -> "PeriodicCells":
+    def single(self) -> PeriodicCells:
         """The same in single precision."""
         known = self.obstacles
         rounded = SolidClusters(known.cluster, known.weight.float(), known.linear.float(), known.admissible.float())

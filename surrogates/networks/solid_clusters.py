@@ -22,7 +22,7 @@ class SolidClusters:
     """(n, 2, 2) projector onto the mean fluxes that no endless obstacle blocks."""
 
     @classmethod
-    def of(cls, pores: torch.Tensor) -> "SolidClusters":
+    def of(cls, pores: torch.Tensor) -> SolidClusters:
         """For pores (n, H, W), 1 or 0; the result has their type and device."""
         found = [_clusters(image) for image in pores.detach().cpu().numpy() == 0]
         cluster, linear, rim, admissible = (np.array(part) for part in zip(*found, strict=True))

@@ -24,7 +24,7 @@ _EVALUATION_BATCH = 16
 class ExampleStream(Protocol):
     def __len__(self) -> int: ...
 
-    def shard(self, rank: int, ranks: int) -> "ExampleStream": ...
+    def shard(self, rank: int, ranks: int) -> ExampleStream: ...
 
     def batches(self, size: int, rng: np.random.Generator | None = None) -> Iterator[dict[str, np.ndarray]]: ...
 
@@ -58,7 +58,7 @@ class Outcome:
     history: list[dict[str, float]]
 
     @classmethod
-    def of(cls, checkpoint: bytes) -> "Outcome":
+    def of(cls, checkpoint: bytes) -> Outcome:
         state = safetensors.torch.load(checkpoint)
         names = ("training_loss", "validation_loss", "rank_drift")
         history = [dict(zip(names, row, strict=True)) for row in state["history"].tolist()]

@@ -25,7 +25,7 @@ class Gap:
     limit: float
 
     @classmethod
-    def worst(cls, values: np.ndarray | float, limits: np.ndarray | float) -> "Gap":
+    def worst(cls, values: np.ndarray | float, limits: np.ndarray | float) -> Gap:
         values, limits = np.broadcast_arrays(np.nan_to_num(np.ravel(values), nan=1e300), np.ravel(limits))
         place = np.argmax(values.clip(0, 1e200) / limits)
         return cls(float(max(values[place], 0)), float(limits[place]))

@@ -28,7 +28,7 @@ class Copula:
     """(size, size) a root of that correlation."""
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Copula":
+    def of(cls, samples: np.ndarray) -> Copula:
         scores = normal_scores(samples)
         scores = scores - scores.mean(axis=0)
         scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-300)
@@ -54,7 +54,7 @@ class Realisations:
     """(n, size)."""
 
     @classmethod
-    def of(cls, samples: np.ndarray) -> "Realisations":
+    def of(cls, samples: np.ndarray) -> Realisations:
         # In order, so that thinning and even draws take their share of each tail.
         return cls(_thinned(samples[np.lexsort(samples.T[::-1])], MOST_KEPT))
 

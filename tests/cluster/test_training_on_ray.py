@@ -39,7 +39,7 @@ def test_two_workers_stay_in_step_and_resume_after_one_is_killed(tmp_path):
         try:
             seen.append(Outcome.of(checkpoint.read_bytes()).epochs)
             driver.wait(1.5)
-        except (FileNotFoundError, psutil.TimeoutExpired):
+        except FileNotFoundError, psutil.TimeoutExpired:
             continue
     history = json.loads(driver.communicate()[0])["history"]
     assert seen[0] < 6

@@ -65,8 +65,11 @@ def build_hierarchy(
     while True:
         depth, links = run_team(threads, _build, depth, links, whole, scratch, smallest_chunk, interruptible=False)
         if whole.first[depth] == whole.first[depth + 1]:
+            # Trimming may copy.
+            del rows, scratch
             return _trimmed(whole, depth)
-        _resize(len(whole.graph.neighbours) + 2 * links, whole.graph.neighbours, whole.graph.weights)
+        filled = int(whole.graph.starts[whole.first[depth]])
+        _resize(filled + int(_USUAL_LINKS * links), whole.graph.neighbours, whole.graph.weights)
 
 
 def _blank_hierarchy(ground: np.ndarray, links: int) -> Hierarchy:

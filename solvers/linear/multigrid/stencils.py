@@ -30,14 +30,14 @@ class Stencil(NamedTuple):
     """For each axis, how far from a cell's own index its two faces are found."""
 
     @classmethod
-    def of(cls, padding: Padding, faces: np.ndarray, active: np.ndarray, weights: tuple[float, ...]) -> "Stencil":
+    def of(cls, padding: Padding, faces: np.ndarray, active: np.ndarray, weights: tuple[float, ...]) -> Stencil:
         """`faces` has a row for each axis."""
         strides = padding.three(padding.strides, 0)
         before = padding.three(tuple(range(0, faces.size, padding.size)), 0)
         after = tuple(map(sum, zip(before, strides, strict=True)))
         return cls(faces.reshape(-1), active, strides, padding.three(weights, 0.0), before, after)
 
-    def by_neighbours(self, conductances: np.ndarray) -> "Stencil":
+    def by_neighbours(self, conductances: np.ndarray) -> Stencil:
         """Where all faces into a cell are alike: one entry a cell, for its faces from active ones."""
         return self._replace(faces=conductances, before=tuple(-each for each in self.strides), after=self.strides)
 

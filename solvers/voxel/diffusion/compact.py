@@ -38,7 +38,7 @@ class CompactFlow:
     """Of the faces' conductances."""
 
     @classmethod
-    def of(cls, grid: Grid, axis: int) -> "CompactFlow":
+    def of(cls, grid: Grid, axis: int) -> CompactFlow:
         """It keeps nothing of the grid that it does not need."""
         flow = pose(grid, axis, drop=_DROP)
         operator = flow.operator().of_red_cells(grid.crew)

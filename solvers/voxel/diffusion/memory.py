@@ -20,7 +20,7 @@ from scalebridge.solvers.voxel.diffusion.grid import Grid, contrast_of
 
 # Bytes, fitted from above to the peaks of real, noisy, thin and uneven images.
 _CELL, _PHASES_FACE, _DOUBLE_AND_FOREST, _EARLIER_AXIS, _FIELD_ENTRY, _END_FACE = 31, 3, 25, 9, 8, 60
-_PIECE, _CONTACT, _ASSEMBLED_CELL, _FILL = 200, 80, 1200, 40
+_PIECE, _CONTACT, _ASSEMBLED_CELL, _FILL = 200, 72, 1200, 40
 # A compact flow builds its graph before it takes its vectors.
 _COMPACT_CELL, _COMPACT_PHASES_FACE, _KEPT_OF_THE_GRAPH, _ROOM_WHILE_BUILDING = 19, 4, 0.6, 6
 # The graph is counted tile by tile. A tile holds whole blocks of any size.

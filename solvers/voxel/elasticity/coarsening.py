@@ -56,7 +56,7 @@ def coarsened(mesh: HexMesh, grid: CellGrid) -> tuple[HexMesh, CellGrid, Transfe
     widths = [np.bincount(group, own) for group, own in zip(groups, grid.widths, strict=True)]
     # A single layer has become thin beside the other edges, and moves as one.
     flat = tuple(len(own) == 1 for own in grid.widths)
-    shares, ends = zip(*map(_positions, groups, grid.widths, widths), strict=True)
+    shares, ends = zip(*map(_positions, groups, grid.widths, widths, strict=True), strict=True)
     counts, corners, weights = _interpolation(shares)
     strides = len(shares[1]) * len(shares[2]), len(shares[2]), 1
     ends = tuple(own * stride for own, stride in zip(ends, strides, strict=True))

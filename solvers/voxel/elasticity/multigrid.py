@@ -29,7 +29,7 @@ class MeshHierarchy:
     shifts: list[float]
 
     @classmethod
-    def of(cls, mesh: HexMesh, grid: CellGrid) -> "MeshHierarchy":
+    def of(cls, mesh: HexMesh, grid: CellGrid) -> MeshHierarchy:
         meshes, transfers, shifts = [mesh], [], [0.0]
         while max(map(len, grid.widths)) > _FEWEST_CELLS:
             mesh, grid, transfer = coarsened(mesh, grid)

@@ -71,7 +71,7 @@ def _relative(probe: Probe, versions: Callable[[], list[VoxelImage]], values: np
     """(versions, entries) over the image's own values; NaN if one has lost its specimen or its walls."""
     try:
         return np.array([probe.diagonal(version) for version in versions()]) / values
-    except (GeometryError, ProblemError, NotConvergedError):
+    except GeometryError, ProblemError, NotConvergedError:
         return np.full((1, len(values)), np.nan)
 
 

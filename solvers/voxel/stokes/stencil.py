@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     """Of a whole cell's volume, in the first and the last plane: ½ if those lie on the ends of the image."""
 
     @classmethod
-    def of(cls, padding: Padding, weights: Any, sources: Any, on_ends: bool = False) -> "Layout":
+    def of(cls, padding: Padding, weights: Any, sources: Any, on_ends: bool = False) -> Layout:
         """`sources` has a pair for each axis. Faces `on_ends` take one plane more than the cells."""
         shape = (padding.shape[0] + on_ends, *padding.shape[1:])
         # A layer whose ghosts both repeat it has no second difference, and its weight would only stall the sweeps.
