@@ -46,7 +46,7 @@ clean:
 
 # Named after the series, so that an environment of another one is replaced.
 .venv/bin/python$(SERIES):
-	@$(PYTHON) -V 2>&1 | grep -qF 'Python $(SERIES).' || { echo 'Python $(SERIES) is needed: install it, or set PYTHON=' >&2; false; }
+	@$(PYTHON) -V 2>&1 | grep -qF 'Python $(SERIES).' || { echo '$(PYTHON) is not a Python $(SERIES): install one, or name it with PYTHON=' >&2; false; }
 	@$(PYTHON) -m venv --clear .venv || { rm -rf .venv; false; }
 
 .conda/bin/python$(SERIES): environment.yml
@@ -61,8 +61,8 @@ clean:
 .peers-conda/bin/FANS:
 	$(CONDA) create --quiet --yes --prefix $(CURDIR)/.peers-conda --override-channels --channel conda-forge fans=0.6.2
 
-.peers/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv --clear .peers
+.peers/installed: benchmarks/peers.txt | .conda/bin/python$(SERIES)
+	.conda/bin/python -m venv --clear .peers
 	.peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
@@ -82,8 +82,8 @@ clean:
 	touch $@
 
 # In an environment of its own, so that it constrains none of ours.
-.tools/bin/pybamm-python: | .tools/bin/weed
-	$(PYTHON) -m venv .tools/pybamm
+.tools/bin/pybamm-python: | .tools/bin/weed .conda/bin/python$(SERIES)
+	.conda/bin/python -m venv --clear .tools/pybamm
 	.tools/pybamm/bin/python -m pip install --quiet --disable-pip-version-check pybamm
 	mkdir -p $(@D)
 	printf '#!/bin/sh\nexec "$$(dirname "$$0")/../pybamm/bin/python" "$$@"\n' > $@

@@ -1,6 +1,7 @@
 """A function in a process of its own, which may crash or hang without taking its caller along."""
 
 import faulthandler
+import multiprocessing
 import os
 import re
 import sys
@@ -165,6 +166,10 @@ def main() -> None:
     descriptor, trace = int(sys.argv[1]), sys.argv[2]
     del sys.argv[1:]
     os.set_inheritable(descriptor, False)
+    if sys.platform == "linux":
+        # Children that are not forked import the simulator anew, and silently lose what its set-up has changed.
+        # This is only the default: after `set_start_method` the simulator could not choose another.
+        multiprocessing.context._default_context._default_context = multiprocessing.get_context("fork")  # type: ignore[attr-defined]
     faulthandler.enable(os.open(trace, os.O_WRONLY | os.O_CREAT), all_threads=False)
     with suppress(EOFError, ConnectionError):
         _serve(Connection(descriptor))

@@ -30,7 +30,7 @@ class Statistics:
     q95: float
 
     @classmethod
-    def of(cls, draws: np.ndarray) -> "Statistics":
+    def of(cls, draws: np.ndarray) -> Statistics:
         spread = draws.std(ddof=1) if len(draws) > 1 else 0.0
         return cls(float(draws.mean()), float(spread), *np.quantile(draws, [0.05, 0.5, 0.95]).tolist())
 

@@ -44,8 +44,9 @@ class Draws(NamedTuple):
 
     def ranked_like(self, values: np.ndarray, first: int) -> np.ndarray:
         """Specimens of the populations from `first` on, each as far out in its own as its value is among these."""
-        germs = ndtri((values.argsort().argsort() + 0.5) / len(values))
-        return Draws(self.mean[first:], self.scatter[first:]).specimens(germs)
+        drawn = Draws(self.mean[first:], self.scatter[first:]).specimens(ndtri(_levels(values)))
+        # So few populations would miss the stated quantiles by chance.
+        return self.quantiles(_levels(drawn))
 
     def typical(self) -> Draws:
         """All alike, at the medians."""
@@ -102,6 +103,10 @@ def update(simulated: Simulated, specimens: np.ndarray, bias: float, noise: floa
     tails = (softmax(_about(own_scatter)) * less).sum(), (softmax(prior) * (1 - less)).sum()
     of_scatter = float(min(2 * min(tails), 1)) if squares > 0 else None
     return before, after, Agreement(float(max(2 * min(below, 1 - below), 0)), of_scatter)
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    return (values.argsort().argsort() + 0.5) / len(values)
 
 
 def _about(typical: float) -> np.ndarray:

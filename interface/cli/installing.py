@@ -14,7 +14,8 @@ app = typer.Typer()
 @app.command()
 def precompile(
     solvers: Annotated[
-        list[str] | None, typer.Argument(help="diffusion, stokes, stiffness or lattice. Default: all.")
+        list[str] | None,
+        typer.Argument(metavar="SOLVER", help="diffusion, stokes, stiffness or lattice. Default: all."),
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -30,7 +30,7 @@ app = typer.Typer()
 @app.command()
 @with_reading_options
 def characterise(
-    images: Annotated[list[str], typer.Argument(metavar="IMAGE...", help=FORMATS)],
+    images: Annotated[list[str], typer.Argument(metavar="IMAGE", help=FORMATS)],
     out: Annotated[str | None, typer.Option(metavar="DIR", help="For the report. Default: runs/IMAGE.")] = None,
     pore: Pore = None,
     below: Below = None,

@@ -82,7 +82,10 @@ def report(folder: RunFolder, as_json: Json = False) -> None:
 
 
 @app.command()
-def preset(name: Annotated[str | None, typer.Argument()] = None, as_json: Json = False) -> None:
+def preset(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="A preset. Default: list them.")] = None,
+    as_json: Json = False,
+) -> None:
     """List the presets, or print one as a starting point for a study file."""
     with working():
         texts = scalebridge.preset(name)

@@ -1,6 +1,7 @@
 """What every physics offers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import batched
 from math import prod
 from typing import Any, NamedTuple
 
@@ -96,7 +97,7 @@ def one_by_one(measure: Callable[[Any], Values]) -> Solve:
 
 
 def in_batches(solve: Solve, size: int, draw: Callable[[Any], Any], numbers: Sequence[Any]) -> Arrays:
-    parts = [solve([draw(each) for each in numbers[first : first + size]]) for first in range(0, len(numbers), size)]
+    parts = [solve([draw(each) for each in batch]) for batch in batched(numbers, size, strict=False)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -67,16 +67,17 @@ def open_nrrd(path: Path) -> StoredImage:
         # pynrrd drops what is not ASCII, which would make metres of micrometres.
         header = nrrd.read_header(re.sub(rb"\xc2?\xb5|\xce\xbc", b"u", line) for line in file)
     count = header["dimension"]
+    for key in ("sizes", "kinds", "spacings", "units", "space directions"):
+        if key in header and len(header[key]) != count:
+            raise ReadError(f"{path} has {count} axes, but its header lists `{key}` for {len(header[key])}")
     axes = [_NRRD_ROLES.get(kind.lower(), CHANNEL) for kind in header.get("kinds", ["domain"] * count)]
     sizes, units = header.get("spacings", [None] * count), header.get("units", [None] * count)
     if "space directions" in header:
         directions = np.array(header["space directions"], float)
-        sizes, units = np.linalg.norm(directions, axis=1), header.get("space units", [None])[:1] * count
+        sizes, units = np.linalg.norm(directions, axis=1), (header.get("space units") or [None])[:1] * count
         spatial = (directions / sizes[:, None])[np.isfinite(sizes)]
         if not np.allclose(spatial @ spatial.T, np.eye(len(spatial)), atol=0.01):
             raise ReadError(f"the axes of {path} are not at right angles: resample it")
-    if not len(sizes) == len(units) == count:
-        raise ReadError(f"{path} has {count} axes, but {len(sizes)} spacings and {len(units)} units: mend its header")
 
     def read(index: Index) -> np.ndarray:
         return nrrd.read(str(path), index_order="C")[0][index]

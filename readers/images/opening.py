@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def open_stored(location: str | os.PathLike[str], shape: Shape | None = None, dt
     """A file, a Zarr store, an array in a container (`scan.h5/volume`), or a folder or pattern of slices."""
     path = Path(location).expanduser()
     with decoding(path):
+        # `is_file` would take a folder that may not be entered for a missing file.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
         if path.is_file() and path.suffix.lower() not in _FILES and (shape or path.suffix.lower() in _RAW):
             header = path.with_suffix(".mhd")
             if not shape and header.is_file() and headers.metaimage_keys(header).get("elementdatafile") == path.name:

@@ -68,7 +68,7 @@ class Solution(NamedTuple):
     iterations: int
 
     @classmethod
-    def single(cls, values: np.ndarray, energy: float, error: float, iterations: int) -> "Solution":
+    def single(cls, values: np.ndarray, energy: float, error: float, iterations: int) -> Solution:
         return cls(values, np.array([[energy]]), np.array([[error]]), iterations)
 
 

@@ -272,3 +272,28 @@ def test_a_program_that_is_killed_from_outside_is_run_again(tmp_path, victim):
     child, work = (tmp_path / "once").read_text().split()
     assert not Path(work).exists()
     wait_for(lambda: not [each for each in psutil.process_iter() if each.pid == int(child) and alive(each)], "it", 30)
+
+
+WITH_A_POOL = """
+import multiprocessing
+OFFSET = 0.0
+
+def shifted(number):
+    return [OFFSET + number, 1]
+
+def make(offset, method=None):
+    global OFFSET
+    OFFSET = offset
+    if method:
+        multiprocessing.set_start_method(method)
+    pool = multiprocessing.Pool(1)
+    return lambda realisation, rng: pool.apply(shifted, (realisation,))
+"""
+
+
+@pytest.mark.parametrize(("method", "offset"), [(None, 12), ("spawn", 0)])
+def test_a_factorys_pool_sees_its_set_up_unless_it_chooses_otherwise(tmp_path, method, offset):
+    (tmp_path / "pooled.py").write_text(WITH_A_POOL)
+    fine = {"factory": "pooled:make", "folder": str(tmp_path), "options": {"offset": 12.0, "method": method}}
+    scalebridge.generate({"fine": fine, "realisations": 4, "workers": 0}, tmp_path / "run")
+    assert stored(tmp_path / "run", "value")[:, 0].tolist() == [offset + number for number in range(4)]

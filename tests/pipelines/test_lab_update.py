@@ -65,7 +65,7 @@ def test_the_measured_mixes(mix, tmp_path):
         result, met = group["posterior"]["E"], group["update"]["E"]
         assert 0.8 < (result["mean"] - met["simulated"]) / (means[group["group"]] - met["simulated"]) < 1.03
         assert result["mean_interval"][0] < alone.case(group["group"]).population["E"].mean < result["mean_interval"][1]
-        assert result["characteristic"] == pytest.approx(result["q05"], rel=0.005)
+        assert result["characteristic"] == pytest.approx(result["q05"], rel=2e-4)
         assert group["posterior"]["nu"]["mean"] == pytest.approx(simulated["nu"].mean, rel=1e-3)
         assert not group["conflict"]
     assert scalebridge.load(tmp_path).summary()["groups"][0]["conflict"] is False

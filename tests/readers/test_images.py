@@ -1,5 +1,7 @@
 import json
 import logging
+import os
+import subprocess
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
@@ -16,6 +18,7 @@ import zarr
 from imagecodecs import png_encode
 from images import grains, pores_of, stored_values
 from PIL import Image
+from support import PROGRAM
 
 import scalebridge
 from scalebridge.readers.errors import ReadError
@@ -422,3 +425,15 @@ def test_slices_that_a_log_lists_and_slices_named_by_their_position(tmp_path):
     for number, plane in enumerate(BYTES):
         Image.fromarray(plane).save(tmp_path / f"z_{number / 4:g}.png")
     assert np.array_equal(pores_of(tmp_path), VOLUME)
+
+
+def test_an_image_in_a_closed_folder_is_not_said_to_be_missing(tmp_path):
+    (tmp_path / "closed").mkdir()
+    np.save(tmp_path / "closed/a.npy", BYTES)
+    (tmp_path / "closed").chmod(0)
+    # Root may enter any folder, unless it gives that up.
+    user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command = [*user, *PROGRAM, "permeability", tmp_path / "closed/a.npy"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    (tmp_path / "closed").chmod(0o700)
+    assert (result.returncode, "Permission denied" in result.stderr) == (2, True), result.stderr

@@ -145,8 +145,9 @@ def test_a_lattice_takes_a_true_cube_of_uneven_voxels(tmp_path):
     assert second == pytest.approx(first, rel=1e-6)
 
 
-def test_an_nrrd_header_with_too_few_units_is_refused(tmp_path):
-    header = 'NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 1 2 3\nunits: "um"\nencoding: ascii\n\n'
+@pytest.mark.parametrize("short", ['units: "um"', "kinds: domain domain"])
+def test_an_nrrd_header_that_leaves_out_an_axis_is_refused(short, tmp_path):
+    header = f"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 1 2 3\n{short}\nencoding: ascii\n\n"
     (tmp_path / "a.nrrd").write_text(header + "0 1 1 1 1 1 1 1\n")
-    with pytest.raises(scalebridge.InputError, match="3 axes, but 3 spacings and 1 units"):
+    with pytest.raises(scalebridge.InputError, match=f"3 axes, but its header lists `{short.partition(':')[0]}`"):
         scalebridge.permeability(tmp_path / "a.nrrd")

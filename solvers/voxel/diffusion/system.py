@@ -118,7 +118,7 @@ class AxisFlow:
             grid.bare(), self._stencil, self.ghosts, pieces, grid.block[0], edges, ground, grid.contrast
         )
 
-    def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> "AxisFlow":
+    def with_faces(self, faces: np.ndarray, regions: np.ndarray) -> AxisFlow:
         """The same network and pressures, with other conductances on its faces, those at the ends included."""
         grid = self.grid.with_faces(faces, regions)
         edges = list(grid.inner_edges)
