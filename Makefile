@@ -1,7 +1,7 @@
 SERIES := $(shell cat .python-version)
 PYTHON ?= python$(SERIES)
 STUDY ?= concrete
-BENCHMARKS ?= lattice voxels stokes stiffness refinement faces threads size hardware networks processes scaling released
+BENCHMARKS ?= lattice voxels stokes stiffness refinement faces threads size hardware networks gpu processes scaling released
 OUT ?= runs/$(basename $(notdir $(STUDY)))
 
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))

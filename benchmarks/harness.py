@@ -74,6 +74,18 @@ def _peak(process):
         return 0
 
 
+def discs(edge, count):
+    """Larger images have more discs of the same size in pixels, which is what the network has learned."""
+    # Not before `pin`.
+    import numpy as np
+
+    from scalebridge.geometry.shapes import Obstacles
+
+    rng, scale = np.random.default_rng(0), 64 / edge
+    drawn = [Obstacles.random(rng, round(9 / scale**2), (0.06 * scale, 0.14 * scale), (1, 1)) for _ in range(count)]
+    return np.array([each.pores((edge, edge)) for each in drawn])
+
+
 def machine():
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []

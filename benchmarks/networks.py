@@ -1,22 +1,18 @@
 """Images a second: the shipped network with its bounds, against the solver. Both give the whole periodic tensor."""
 
-from harness import best_time, machine, pin, table
+from harness import best_time, discs, machine, pin, table
 
 pin(1)
 
 import numpy as np  # noqa: E402
 
 from scalebridge.geometry.image import VoxelImage  # noqa: E402
-from scalebridge.geometry.shapes import Obstacles  # noqa: E402
 from scalebridge.pipelines.predict import Predictor  # noqa: E402
 from scalebridge.solvers.voxel.diffusion.flow import Darcy  # noqa: E402
 
 
 def row(predictor, edge, batch):
-    """Larger images have more discs of the same size in pixels, which is what the network has learned."""
-    rng, scale = np.random.default_rng(0), 64 / edge
-    discs = [Obstacles.random(rng, round(9 / scale**2), (0.06 * scale, 0.14 * scale), (1, 1)) for _ in range(batch)]
-    images = np.array([each.pores((edge, edge)) for each in discs])
+    images = discs(edge, batch)
     network, result = best_time(lambda: predictor.from_network(images))
     solver, _ = best_time(lambda: [Darcy("periodic").solve(VoxelImage.binary(each)) for each in images])
     return [f"{edge}²", batch, batch / network, float(np.median(result.gap)), round(batch / solver), network / solver]
