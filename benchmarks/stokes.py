@@ -61,7 +61,7 @@ def main(parts):
     # Each with the best relaxation times that a wider search found.
     images = {
         "rock, 15 % pore": (field < np.quantile(field, 0.15), (0.56,)),
-        "fibres, 90 % pore": (fibres.draw(0, 0).voxels().labels > 0, (3.5, 3.1)),
+        "fibres, 90 % pore": (fibres.draw(0, 0).voxels().labels > 0, (4.6, 4.9)),
     }
     ours(images["rock, 15 % pore"][0])
     sizes = {}
