@@ -17,8 +17,8 @@ from scalebridge.pipelines.predict import Predictor
 from scalebridge.pipelines.train import train
 from scalebridge.pipelines.workers import RunOptions
 from scalebridge.solvers.voxel.diffusion.flow import Darcy
+from scalebridge.surrogates.networks.catalogue import ARCHITECTURES
 
-MODELS = ("potentials", "uresnet", "fno-dft", "fno-dct", "direct-k")
 TRAINED, HELD_OUT = 512, 16
 
 
@@ -59,7 +59,7 @@ def main():
         data = Path(scratch, "cells")
         study = {"realisations": TRAINED + HELD_OUT + 1, "faces": "pixels", "workers": 0}
         scalebridge.generate("porous", data, study, progress=False)
-        cases = [(model, 8) for model in MODELS] + [(model, 64) for model in MODELS[:2]]
+        cases = [(model, 8) for model in ARCHITECTURES] + [("potentials", 64), ("uresnet", 64)]
         table(["Model", "Batch", "GPU, images/s", "CPU", "Gain"], (training(data, *case) for case in cases))
 
 

@@ -9,6 +9,7 @@ import torch
 from darcy import reference_k
 from PIL import Image
 from support import run, run_json, snapshot, stored
+from trainings import interrupt_after
 
 import scalebridge
 from scalebridge.ensemble.folder import LocalFolder
@@ -119,16 +120,9 @@ def test_each_model_learns_is_saved_and_predicts(data, model, tmp_path):
 
 
 def test_an_interrupted_training_resumes_to_the_same_weights_and_another_is_refused(data, tmp_path, monkeypatch):
-    settings, write, written = {"epochs": 3, "model": "uresnet"}, LocalFolder.write, []
-
-    def write_then_stop(folder, name, content):
-        write(folder, name, content)
-        written.append(name)
-        if written.count("checkpoint.safetensors") == 2 and name.startswith("checkpoint"):
-            raise KeyboardInterrupt
-
+    settings = {"epochs": 3, "model": "uresnet"}
     scalebridge.train(data, tmp_path / "calm", settings)
-    monkeypatch.setattr(LocalFolder, "write", write_then_stop)
+    written = interrupt_after(2, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         scalebridge.train(data, tmp_path / "model", settings)
     scalebridge.train(data, tmp_path / "model", settings)

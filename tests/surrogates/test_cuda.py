@@ -8,14 +8,14 @@ import torch
 from darcy import reference_k
 from hosts import Cluster
 from support import run
+from trainings import interrupt_after
 
 import scalebridge
-from scalebridge.ensemble.folder import LocalFolder
 from scalebridge.geometry.shapes import Obstacles
 from scalebridge.pipelines.predict import Predictor
+from scalebridge.surrogates.networks.catalogue import ARCHITECTURES
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-MODELS = ["potentials", "uresnet", "fno-dft", "fno-dct", "direct-k"]
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +30,9 @@ def losses(trained):
 
 
 def stop_after_one_epoch(monkeypatch, *arguments):
-    write = LocalFolder.write
-
-    def write_then_stop(folder, name, content):
-        write(folder, name, content)
-        if name.startswith("checkpoint"):
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as changed:
-        changed.setattr(LocalFolder, "write", write_then_stop)
-        with pytest.raises(KeyboardInterrupt):
-            scalebridge.train(*arguments)
+    interrupt_after(1, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        scalebridge.train(*arguments)
 
 
 @pytest.mark.parametrize("shape", [(64, 64), (61, 90), (128, 127)])
@@ -53,7 +45,7 @@ def test_the_bounds_hold_and_are_as_close_as_the_cpus(shape):
     assert gpu.gap == pytest.approx(cpu.gap, rel=0.05)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ARCHITECTURES)
 def test_a_training_uses_the_gpu_and_resumes_there(data, model, tmp_path, monkeypatch):
     settings = {"epochs": 3, "model": model}
     torch.cuda.reset_peak_memory_stats()
@@ -73,7 +65,7 @@ def test_a_training_resumes_on_the_other_device(data, devices, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("has_bfloat16", [True, False])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ARCHITECTURES)
 def test_mixed_precision_learns_as_well_as_single(data, model, has_bfloat16, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: has_bfloat16)
     mixed, single = (
